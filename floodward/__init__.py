@@ -1,0 +1,1 @@
+"""An SDN controller that stops floods from IoT devices at their own switch port."""

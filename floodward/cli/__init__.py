@@ -1,0 +1,23 @@
+"""The `floodward` command. Commands import what they need when they run, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from floodward.errors import FloodwardError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (FloodwardError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="floodward")
+def main() -> None:
+    """Stop floods from IoT devices at their own switch port."""

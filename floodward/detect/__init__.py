@@ -1,0 +1,1 @@
+"""Feature rows to votes, and votes to blocks."""

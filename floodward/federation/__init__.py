@@ -1,0 +1,1 @@
+"""What controllers tell each other: certified hosts, locations and blocks."""

@@ -1,0 +1,1 @@
+"""Packets to connections, and connections to feature rows. No I/O and no clock."""

@@ -1,0 +1,48 @@
+"""How hot-path functions are compiled and cached."""
+
+import atexit
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+from floodward import home
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Array: TypeAlias = NDArray[Any]
+# One element of a structured array. Kernels read and write its fields as attributes.
+Record: TypeAlias = Any
+
+_LIBRARY = Path(__file__).parent
+_SOURCES_OF_KERNELS = ("kernel.py", "engine.py", "packets/*.py", "flows/*.py", "detect/*.py")
+
+
+def _cache_folder() -> Path:
+    # Numba notices an edit only in a kernel's own file, not in what it calls, so the folder's name must.
+    digest = hashlib.sha256(numba.__version__.encode())
+    for pattern in _SOURCES_OF_KERNELS:
+        for source in sorted(_LIBRARY.glob(pattern)):
+            digest.update(source.read_bytes())
+    return home.make_dir(home.cache_dir() / "kernels" / digest.hexdigest()[:16])
+
+
+numba.config.CACHE_DIR = str(_cache_folder())
+atexit.register(home.give_to_caller, Path(numba.config.CACHE_DIR))
+
+# Without Numba's runtime a kernel cannot allocate, and passing arrays around costs no reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Its caller allocates every array."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. It is inlined into them and cached with them."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))

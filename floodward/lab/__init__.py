@@ -1,0 +1,1 @@
+"""A private Open vSwitch network with emulated devices, replay and a scorecard."""

@@ -1,0 +1,1 @@
+"""Data sets, training recipes and evaluation. The only importer of scikit-learn."""

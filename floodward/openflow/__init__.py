@@ -1,0 +1,1 @@
+"""The switch's tables, the batched channel and the ryu-manager launcher."""

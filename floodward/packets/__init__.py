@@ -1,0 +1,1 @@
+"""Bytes to packet batches: headers and capture files."""

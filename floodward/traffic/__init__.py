@@ -1,0 +1,1 @@
+"""Packet synthesis: NSL-KDD records, attacks and ordinary devices. Nothing here sends."""
