@@ -1,5 +1,7 @@
 """The `floodward` command. Commands import what they need when they run, so that --help is quick."""
 
+import importlib
+import pkgutil
 from typing import Any
 
 import click
@@ -21,3 +23,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="floodward")
 def main() -> None:
     """Stop floods from IoT devices at their own switch port."""
+
+
+for _module in pkgutil.iter_modules(__path__):
+    for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
+        main.add_command(_command)
