@@ -12,6 +12,7 @@ Address: TypeAlias = IPv4Address | IPv6Address
 # Link types, as capture files number them.
 LINK_NULL, LINK_ETHERNET, LINK_RAW, LINK_LOOP = 0, 1, 101, 108
 LINK_COOKED, LINK_IPV4, LINK_IPV6, LINK_COOKED2 = 113, 228, 229, 276
+RAW_IP_LINKS = (LINK_RAW, LINK_IPV4, LINK_IPV6, 12, 14)  # the last two are older numbers of the first
 
 # Origin: what is known about the sender.
 OUTSIDE = 0  # from an uplink or a capture: the source address may be forged
@@ -105,7 +106,9 @@ def ethernet_frames(timed_frames: Iterable[tuple[float, bytes]]) -> Frames:
 
 
 def address_from_halves(high: int, low: int) -> Address:
-    address = IPv6Address(int(high).to_bytes(8, "big", signed=True) + int(low).to_bytes(8, "big", signed=True))
+    address = IPv6Address(
+        int(high).to_bytes(8, "big", signed=True) + int(low).to_bytes(8, "big", signed=True)
+    )
     return address.ipv4_mapped or address
 
 
