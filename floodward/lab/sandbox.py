@@ -1,0 +1,157 @@
+"""Run a command with a network, a process table and an Open vSwitch of its own.
+
+    python -m floodward.lab.sandbox COMMAND...
+
+Nothing inside has a route out. When the command ends, or this process is killed, the kernel removes every
+process, interface and bridge that was inside, so there is no clean-up that could be skipped.
+"""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from floodward.errors import FloodwardError
+from floodward.lab import relay, system
+
+FOLDER = Path("/run/floodward")  # in memory, and seen only from inside
+RELAY_PORT = 6653
+_SWITCH_FOLDER = Path("/run/openvswitch")
+_MARK = FOLDER / "sandbox"
+_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD}
+_SENT_BY_TERMINAL = 0x80  # SI_KERNEL
+
+
+def is_inside() -> bool:
+    return _MARK.exists()
+
+
+def become(command: Sequence[str], controller: relay.Endpoint | None = None) -> NoReturn:
+    """Replace this process with a sandbox that runs the command."""
+    system.require_lab()
+    options = ["--relay", controller[0], str(controller[1])] if controller else []
+    os.execv(sys.executable, [*python_module(__spec__.name), *options, "--", *command])
+
+
+def python_module(name: str) -> list[str]:
+    # -I: these run as root, so the current folder must not supply modules.
+    return [sys.executable, "-I", "-X", "utf8", "-m", name]
+
+
+def entering(pid: int) -> list[str]:
+    """The prefix that runs a command in the sandbox of a process."""
+    return ["nsenter", f"--target={pid}", "--net", "--mount", "--pid", f"--wd={Path.cwd()}", "--"]
+
+
+def _run(*command: str) -> None:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise FloodwardError(f"{command[0]} failed in the lab: {' '.join(done.stderr.split())}")
+
+
+def _furnish() -> None:
+    system.unshare(system.NEW_MOUNTS)
+    _run("mount", "--make-rprivate", "/")
+    _run("mount", "-t", "proc", "proc", "/proc")
+    _run("mount", "-t", "sysfs", "sysfs", "/sys")
+    # Covering Open vSwitch's usual folder keeps even a tool with an empty environment from the machine's own.
+    for folder in (FOLDER, _SWITCH_FOLDER):
+        folder.mkdir(exist_ok=True)
+        _run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(folder))
+    _MARK.touch()
+    os.environ.update(dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR"), str(_SWITCH_FOLDER)))
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+
+    daemon = ("--detach", "--pidfile", "--log-file", "-vconsole:err", "-vsyslog:off")
+    _run("ovsdb-tool", "create")
+    _run("ovsdb-server", f"--remote=punix:{_SWITCH_FOLDER}/db.sock", *daemon)
+    _run("ovs-vsctl", "--no-wait", "init")
+    _run("ovs-vswitchd", *daemon)
+
+
+def _supervise(child: int) -> int:
+    """Pass signals on to a child, reap orphans, and return the child's exit status as a shell would."""
+    while True:
+        received = signal.sigwaitinfo(_SIGNALS)
+        if received.si_signo == signal.SIGCHLD:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == child:
+                    status = os.waitstatus_to_exitcode(ended[1])
+                    return status if status >= 0 else 128 - status
+        elif received.si_code != _SENT_BY_TERMINAL or received.si_signo == signal.SIGHUP:
+            os.kill(child, received.si_signo)  # Ctrl-C reaches the child by itself
+
+
+def _be_first_process(command: Sequence[str]) -> NoReturn:
+    status = 1
+    try:
+        system.die_with_parent()
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the daemons inherit the mask
+        _furnish()
+        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        defaults = _SIGNALS | {signal.SIGPIPE}
+        child = os.posix_spawnp(command[0], command, os.environ, setsigmask=(), setsigdef=defaults)
+        status = _supervise(child)
+    except SystemExit as stop:
+        status = int(stop.code or 0)
+    except (FloodwardError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+    finally:
+        os._exit(status)
+
+
+def run(command: Sequence[str], controller: relay.Endpoint | None) -> int:
+    system.require_lab()
+    os.environ["PATH"] = system.search_path()
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    for number in _SIGNALS - {signal.SIGCHLD}:  # the first process of a namespace gets only those it handles
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    outside = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("net", "pid")]
+    try:
+        system.unshare(system.NEW_NETWORK)
+    except PermissionError as error:
+        raise FloodwardError(
+            "the lab may not make namespaces here; a container needs --privileged"
+        ) from error
+    _run("ip", "link", "set", "lo", "up")
+    listener = socket.create_server(("127.0.0.1", RELAY_PORT)) if controller else None
+    system.unshare(system.NEW_PIDS)
+    first_process = os.fork()
+    if first_process == 0:
+        for descriptor in outside:
+            os.close(descriptor)
+        _be_first_process(command)
+    for descriptor in outside:
+        system.join_namespace(descriptor)
+    if listener:
+        threading.Thread(target=relay.serve, args=(listener, controller), daemon=True).start()
+    return _supervise(first_process)
+
+
+@click.command(help=__doc__, context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--relay",
+    "controller",
+    type=(str, int),
+    metavar="HOST PORT",
+    help=f"Carry connections to port {RELAY_PORT} inside to this controller outside.",
+)
+@click.argument("command", nargs=-1, required=True)
+def main(controller: relay.Endpoint | None, command: tuple[str, ...]) -> None:
+    try:
+        sys.exit(run(command, controller))
+    except (FloodwardError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+if __name__ == "__main__":
+    main()
