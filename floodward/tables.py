@@ -64,7 +64,8 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read_text(path: Path) -> str:
-    text = UnicodeDammit(_read_bytes(path), user_encodings=_ENCODINGS).unicode_markup
+    content = _read_bytes(path)
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup if content else ""
     if text is None or "\0" in text:
         raise FloodwardError(f"{path} is not text. If it is a spreadsheet, save it as CSV in UTF-8.")
     return text

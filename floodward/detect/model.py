@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -97,6 +97,9 @@ def save_model(model: Model, path: Path) -> None:
     }
     archive = io.BytesIO()
     np.savez_compressed(archive, model=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
+    path = path.resolve()
+    if path.exists() and not path.is_file():
+        raise FloodwardError(f"Cannot write a model to {path}: it is not an ordinary file.")
     partial = home.make_dir(path.parent) / f".{path.name}.partial"
     try:
         partial.write_bytes(archive.getvalue())
@@ -114,7 +117,7 @@ def _read_member(position: int, described: Mapping[str, Any], arrays: Mapping[st
     return kind(*fields)
 
 
-def _read_model(file: BinaryIO) -> Model:
+def _read_model(file: IO[bytes]) -> Model:
     with zipfile.ZipFile(file) as archive:
         unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
     require(unpacked_bytes <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES >> 20} MB")

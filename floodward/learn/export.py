@@ -5,7 +5,7 @@ tree = DecisionTreeClassifier().fit(derive_inputs(inputs, columns, rows), labels
 model = export_model(inputs, classes, [Voter(tree)], finished_connections=True)
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +108,11 @@ def _export_bayes(estimator: Any, weight: float, places: _Places) -> Bayes:
     )
 
 
-_EXPORTERS = {DecisionTreeClassifier: _export_tree, MLPClassifier: _export_network, GaussianNB: _export_bayes}
+_EXPORTERS: dict[type, Callable[[Any, float, _Places], Member]] = {
+    DecisionTreeClassifier: _export_tree,
+    MLPClassifier: _export_network,
+    GaussianNB: _export_bayes,
+}
 
 
 def _export_member(voter: Voter, input_count: int, classes: Sequence[str]) -> Member:

@@ -55,6 +55,12 @@ class KddRecords(NamedTuple):
         return self.rows.take([self.columns.index(name) for name in columns], axis=1)
 
 
+def join_records(parts: Sequence[KddRecords], columns: Sequence[str]) -> KddRecords:
+    """The records of several files as one set, with these columns."""
+    rows = np.concatenate([part.select(columns) for part in parts])
+    return KddRecords(tuple(columns), rows, np.concatenate([part.labels for part in parts]))
+
+
 class _Layout(NamedTuple):
     first_line: int
     # The cell that holds each feature, in NSL-KDD's order, and then the label.
@@ -181,9 +187,13 @@ def read_kdd(path: Path) -> KddRecords:
     values = np.empty((len(numbers), len(layout.cells)))
     for start in range(0, len(numbers), _LINES_AT_ONCE):
         batch = numbers[start : start + _LINES_AT_ONCE]
-        lines = [table.lines[number - 1] for number in batch]
+        # Most lines of KDD Cup 99 are repeats, and are converted once.
+        distinct: dict[str, int] = {}
+        places = [distinct.setdefault(table.lines[number - 1], len(distinct)) for number in batch]
         try:
-            values[start : start + len(batch)] = _convert(lines, table.separator, layout.cells)
+            values[start : start + len(batch)] = _convert(list(distinct), table.separator, layout.cells)[
+                places
+            ]
         except ValueError:
             raise _explain(table, layout.cells, batch) from None
     labels = np.array(_WORDS[_LABEL])[values[:, -1].astype(np.intp)]
