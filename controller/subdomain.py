@@ -1,0 +1,23 @@
+"""A subdomain's controller: it admits devices, judges what they send, and blocks attackers at their own port.
+
+ryu-manager controller/subdomain.py --enrol 600
+"""
+
+from typing import Any
+
+from os_ken.cfg import CONF
+
+from floodward.config import subdomain_settings
+from floodward.openflow.app import ControllerApp
+from floodward.openflow.subdomain import Subdomain
+
+
+class SubdomainApp(ControllerApp):
+    def __init__(self, *_args: Any, **_contexts: Any) -> None:
+        settings = subdomain_settings(CONF)
+        if settings.bus:
+            from floodward.federation.member import Member  # a lone subdomain starts sooner without Redis
+
+            super().__init__(Member(settings, settings.bus))
+        else:
+            super().__init__(Subdomain(settings))

@@ -1,0 +1,35 @@
+"""Who is never blocked."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+
+from floodward.access.addresses import canonical_mac
+from floodward.errors import FloodwardError
+from floodward.state import Device
+
+_MEANT_AS_ADDRESS = re.compile(r"[\d.]*\.[\d.]*(/.*)?|[\da-fA-F]*:[\da-fA-F:.]*(/.*)?")
+
+
+class AllowList:
+    def __init__(self, entries: Iterable[str]) -> None:
+        self.names: set[str] = set()
+        self.macs: set[str] = set()
+        self.networks: list[IPv4Network | IPv6Network] = []
+        for entry in entries:
+            try:
+                self.networks.append(ip_network(entry, strict=False))
+            except ValueError:
+                if mac := canonical_mac(entry):
+                    self.macs.add(mac)
+                elif _MEANT_AS_ADDRESS.fullmatch(entry):
+                    raise FloodwardError(f"--allow {entry}: not a valid MAC, address or network") from None
+                else:
+                    self.names.add(entry)
+
+    def covers(self, device: Device) -> bool:
+        return (
+            device.name in self.names
+            or device.mac in self.macs
+            or any(ip_address(own) in network for network in self.networks for own in device.addresses)
+        )

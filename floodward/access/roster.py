@@ -1,0 +1,64 @@
+"""Every device that the controllers of a state folder know, as the command line shows it."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from floodward import state
+from floodward.state import Ban, Device, Host
+
+
+class Entry(msgspec.Struct, frozen=True):
+    name: str
+    mac: str
+    addresses: list[str]
+    status: Literal["admitted", "waiting", "blocked"]
+    subdomain: str
+    remote: bool  # another subdomain's device, known from the bus
+    present: bool
+    port: str | None
+    attack: str | None
+    blocked_since: float | None
+    blocked_until: float | None
+
+
+def as_host(device: Device, bans: tuple[Ban, ...]) -> Host:
+    return Host(device.subdomain, device.mac, device.name, tuple(device.addresses), device.present, bans)
+
+
+def roster(top: Path) -> list[Entry]:
+    entries: dict[tuple[str, str], Entry] = {}
+    for folder in state.folders(top):
+        running = state.in_use(folder)
+        bans = state.read(folder, Ban)
+        for host in state.read(folder, Host):
+            entries.setdefault((host.subdomain, host.mac), _entry(host, None, running))
+        for device in state.read(folder, Device):
+            host = as_host(device, tuple(ban for ban in bans if ban.mac == device.mac))
+            entries[host.subdomain, host.mac] = _entry(host, device, running)
+    return sorted(entries.values(), key=lambda entry: (entry.remote, entry.subdomain, entry.name))
+
+
+def known_blocks(folder: Path) -> list[Ban]:
+    """A controller's own blocks, ended ones too, and those in force that others have told it of."""
+    relayed = [ban for host in state.read(folder, Host) for ban in host.bans]
+    return sorted(state.read(folder, Ban) + relayed, key=lambda ban: ban.since)
+
+
+def _entry(host: Host, device: Device | None, running: bool) -> Entry:
+    ban = next((ban for ban in host.bans if ban.key == host.mac and ban.until > time.time()), None)
+    return Entry(
+        name=host.name,
+        mac=host.mac,
+        addresses=list(host.addresses),
+        status="blocked" if ban else "waiting" if device and not device.admitted else "admitted",
+        subdomain=host.subdomain,
+        remote=device is None,
+        present=host.present and running,
+        port=device.place.name if device and device.place else None,
+        attack=ban.attack if ban else None,
+        blocked_since=ban.since if ban else None,
+        blocked_until=ban.until if ban else None,
+    )

@@ -1,0 +1,99 @@
+"""The controllers' settings. Each is a flag of ryu-manager and a key of its --config-file."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from oslo_config import cfg
+
+from floodward import home
+from floodward.detect.blocks import Policy
+from floodward.errors import FloodwardError
+
+CENTRE = "central"
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
+
+OPTIONS = [
+    cfg.StrOpt("devices", metavar="FILE", help="Admit the devices in this CSV file (name, mac, ip)."),
+    cfg.FloatOpt("enrol", default=0, min=0, metavar="SECONDS", help="Admit whoever appears for this long."),
+    cfg.StrOpt("state-dir", metavar="DIR", help="Where devices and blocks are remembered."),
+    cfg.StrOpt("model", default="default", help="The model that votes: default, paper or a file."),
+    cfg.StrOpt(
+        "policy",
+        default="evidence",
+        choices=get_args(Policy),
+        help="Block a sender on accumulated evidence, or drop each flagged connection as the paper does.",
+    ),
+    cfg.MultiStrOpt("uplink", default=[], metavar="PORTNAME", help="A port that leads outside. Repeatable."),
+    cfg.MultiStrOpt(
+        "allow", default=[], metavar="WHO", help="Never block this name, MAC, address or network. Repeatable."
+    ),
+    cfg.BoolOpt("monitor", default=False, help="Drop nothing; report what would be refused or stopped."),
+    cfg.StrOpt("name", help="This subdomain's name on the bus."),
+    cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
+    cfg.StrOpt("backbone", metavar="PORTNAME", help="The port that leads to the central switch."),
+]
+
+
+@dataclass(frozen=True)
+class Settings:
+    state_dir: Path
+    devices: Path | None = None
+    enrol: float = 0
+    model: str = "default"
+    policy: Policy = "evidence"
+    uplinks: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    monitor: bool = False
+    name: str = ""
+    bus: str | None = None
+    backbone: str | None = None
+
+
+def subdomain_settings(options: Any) -> Settings:
+    name = options.name or ""
+    if name and (not re.match(NAME_PATTERN, name) or name == CENTRE):
+        raise FloodwardError(
+            f"--name {name!r}: use up to 63 letters, digits, dots, dashes and underscores, and not {CENTRE!r}"
+        )
+    missing = [f"--{flag}" for flag in ("name", "bus", "backbone") if not options[flag]]
+    if missing and (options.bus or options.backbone):
+        raise FloodwardError(f"to join other subdomains, give {' and '.join(missing)} too")
+    uplinks = _items(options.uplink)
+    if options.backbone in uplinks:
+        raise FloodwardError(f"port {options.backbone} cannot be both an uplink and the backbone")
+    return Settings(
+        state_dir=_state_dir(options, name if options.bus else ""),
+        devices=Path(options.devices).expanduser() if options.devices else None,
+        enrol=options.enrol or 0,
+        model=options.model,
+        policy=options.policy,
+        uplinks=uplinks,
+        allow=_items(options.allow),
+        monitor=options.monitor,
+        name=name,
+        bus=options.bus or None,
+        backbone=options.backbone or None,
+    )
+
+
+def central_settings(options: Any) -> Settings:
+    for option in OPTIONS:
+        if option.dest not in ("state_dir", "bus") and _given_as_flag(options, option.dest):
+            raise FloodwardError(f"--{option.name} is for a subdomain's controller, not the central one")
+    return Settings(state_dir=_state_dir(options, CENTRE), name=CENTRE, bus=options.bus or None)
+
+
+def _given_as_flag(options: Any, name: str) -> bool:
+    return bool(options.get_location(name).location == cfg.Locations.command_line)
+
+
+def _state_dir(options: Any, subfolder: str) -> Path:
+    if options.state_dir:
+        return Path(options.state_dir).expanduser().absolute()
+    return home.state_dir() / subfolder
+
+
+def _items(values: list[str]) -> tuple[str, ...]:
+    return tuple(item.strip() for value in values for item in value.split(",") if item.strip())

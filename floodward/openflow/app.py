@@ -1,0 +1,79 @@
+"""What the two Ryu apps share: OS-Ken's events, passed on to a controller in the library."""
+
+import logging
+from typing import Any, ClassVar, Protocol
+
+from os_ken.base.app_manager import OSKenApp
+from os_ken.controller import ofp_event
+from os_ken.controller.handler import DEAD_DISPATCHER, MAIN_DISPATCHER, set_ev_cls
+from os_ken.lib import hub
+from os_ken.ofproto import ofproto_v1_3 as ofp
+
+from floodward.openflow.fabric import Fabric
+from floodward.openflow.pacing import Notices
+
+TICK_S = 0.04
+
+log = logging.getLogger(__name__)
+
+
+class Controller(Protocol):
+    fabric: Fabric
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def connect(self, channel: Any) -> None: ...
+
+    def tick(self) -> None: ...
+
+
+class ControllerApp(OSKenApp):  # type: ignore[misc]
+    OFP_VERSIONS: ClassVar = [ofp.OFP_VERSION]
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.controller = controller
+        self._notices = Notices(log)
+
+    def start(self) -> Any:
+        super().start()
+        self.controller.start()
+        return hub.spawn(self._keep_time)
+
+    def close(self) -> None:
+        self.controller.stop()
+
+    def _keep_time(self) -> None:
+        while True:
+            hub.sleep(TICK_S)
+            try:
+                self.controller.tick()
+            except Exception:  # without the next tick, inspection would lapse
+                if self._notices.due("tick"):
+                    log.exception("fault in the controller's upkeep")
+
+    @set_ev_cls(ofp_event.EventOFPStateChange, [MAIN_DISPATCHER, DEAD_DISPATCHER])  # type: ignore[untyped-decorator]
+    def connection_changed(self, event: Any) -> None:
+        if event.state == DEAD_DISPATCHER:
+            self.controller.fabric.disconnect(event.datapath)
+        else:
+            self.controller.connect(event.datapath)
+
+    @set_ev_cls(ofp_event.EventOFPPortStateChange, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
+    def port_changed(self, event: Any) -> None:
+        self.controller.fabric.refresh_soon()
+
+    @set_ev_cls(ofp_event.EventOFPBarrierReply, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
+    def barrier_answered(self, event: Any) -> None:
+        if switch := self.controller.fabric.switch_of(event.msg.datapath):
+            switch.barrier_answered(event.msg.xid)
+
+    @set_ev_cls(ofp_event.EventOFPErrorMsg, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
+    def switch_objected(self, event: Any) -> None:
+        error = event.msg
+        kind = error.type, getattr(error, "code", None)
+        if kind != (ofp.OFPET_METER_MOD_FAILED, ofp.OFPMMFC_METER_EXISTS):  # see rules.set_meter
+            cause = ofp.ofp_error_type_to_str(kind[0]), ofp.ofp_error_code_to_str(*kind)
+            self._notices.warn(kind, "switch %016x rejected a message: %s, %s", error.datapath.id, *cause)

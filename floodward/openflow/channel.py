@@ -1,0 +1,136 @@
+"""The connection to one switch: OS-Ken's Datapath with its two loops replaced by batched ones.
+
+Only this module and the listener rely on OS-Ken's internals; tests/openflow/test_channel.py guards them.
+"""
+
+import contextlib
+import logging
+import ssl
+import time
+from typing import Any, Protocol
+
+import numpy as np
+from os_ken.controller import ofp_event
+from os_ken.controller.controller import Datapath
+from os_ken.controller.handler import DEAD_DISPATCHER
+from os_ken.lib import hub
+from os_ken.ofproto import ofproto_parser
+
+from floodward.kernel import Array
+from floodward.openflow import wire
+from floodward.openflow.pacing import Notices
+from floodward.packets.batch import FRAME, Frames
+
+# Room for the largest message twice over, yet small enough that one batch takes a few milliseconds.
+BUFFER_SIZE = 1 << 17
+MAX_BATCH = BUFFER_SIZE // wire.SMALLEST_PACKET_IN
+# With this much unsent, a switch gets rules but no more packets; with the second, it is disconnected.
+CONGESTED_BYTES = 1 << 21
+STALLED_BYTES = 1 << 25
+
+log = logging.getLogger(__name__)
+_notices = Notices(log)
+
+
+class Receiver(Protocol):
+    def traffic(self, frames: Frames, tickets: Array) -> None: ...
+
+    def question(self, packet_in: Any) -> None: ...
+
+
+class Channel(Datapath):  # type: ignore[misc]
+    """Sending never blocks or yields, so a stalled switch holds up nobody and handlers run undisturbed."""
+
+    def __init__(self, socket: Any, address: Any) -> None:
+        self.receiver: Receiver | None = None
+        self.unsent = 0
+        self._outbox = hub.Queue()
+        self._plain_socket = None if isinstance(socket, ssl.SSLSocket) else socket.fd
+        super().__init__(socket, address)
+
+    def send(self, buf: Any, close_socket: bool = False) -> bool:
+        if self.state == DEAD_DISPATCHER:
+            return False
+        if self._plain_socket and not self.unsent and not close_socket:
+            with contextlib.suppress(OSError):  # the sending loop meets the same error, and deals with it
+                buf = buf[self._plain_socket.send(buf) :]
+        if len(buf) and self.unsent <= STALLED_BYTES:
+            self.unsent += len(buf)
+            self._outbox.put((bytes(buf), close_socket))
+            if self.unsent > STALLED_BYTES:
+                self._hang_up("it has stopped reading")
+        return True
+
+    def _hang_up(self, reason: str) -> None:
+        _notices.warn(
+            (self.address[0], reason), "dropped the connection from %s: %s", self.address[0], reason
+        )
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(2)
+
+    def _send_loop(self) -> None:
+        try:
+            last = False
+            while not last:
+                data, last = self._outbox.get()
+                self.socket.sendall(data)
+                self.unsent -= len(data)
+            self._close_write()
+        except OSError as error:
+            self._hang_up(f"cannot send ({error})")
+
+    def _recv_loop(self) -> None:
+        buffer = np.empty(BUFFER_SIZE, np.uint8)
+        view = buffer.data
+        frames, tickets = np.zeros(MAX_BATCH, FRAME), np.zeros(MAX_BATCH, wire.TICKET)
+        spans = np.zeros(BUFFER_SIZE // wire.HEADER_SIZE, wire.SPAN)
+        size = 0
+        while self.state != DEAD_DISPATCHER and (received := self._receive(view[size:])):
+            size += received
+            frame_count, span_count, used = wire.split(buffer, size, time.monotonic(), frames, tickets, spans)
+            if used == wire.BROKEN:
+                self._hang_up("it does not speak OpenFlow")
+                return
+            if frame_count and self.receiver:
+                self._guarded(self.receiver.traffic, Frames(buffer, frames[:frame_count]), tickets)
+            if span_count:
+                for start, length, is_question in spans[:span_count].tolist():
+                    self._dispatch(bytearray(view[start : start + length]), is_question)
+            size -= used
+            if size and used:
+                buffer[:size] = buffer[used : used + size]
+            hub.sleep(0)  # a busy socket never blocks, and the other switches need their turn
+
+    def _receive(self, room: memoryview) -> int:
+        while self.state != DEAD_DISPATCHER:
+            try:
+                return int(self.socket.recv_into(room))
+            except TimeoutError:
+                continue
+            except (EOFError, OSError):
+                break
+        return 0
+
+    def _dispatch(self, data: bytearray, is_question: bool) -> None:
+        header = ofproto_parser.header(data)
+        if header[0] not in self.supported_ofp_version and header[1] != self.ofproto.OFPT_HELLO:
+            return  # the rest of a handshake that has failed
+        message = ofproto_parser.msg(self, *header, data)
+        if message is None:
+            return
+        if is_question:
+            if self.receiver:
+                self._guarded(self.receiver.question, message)
+            return
+        event = ofp_event.ofp_msg_to_ev(message)
+        self.ofp_brick.send_event_to_observers(event, self.state)
+        for handler in list(self.ofp_brick.get_handlers(event, self.state)):
+            handler(event)
+
+    def _guarded(self, handler: Any, *arguments: Any) -> None:
+        # One packet that trips a fault must not cost every device its switch connection.
+        try:
+            handler(*arguments)
+        except Exception:
+            if _notices.due(handler.__name__):
+                log.exception("fault while handling a packet from switch %s", self.id)

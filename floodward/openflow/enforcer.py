@@ -1,0 +1,99 @@
+"""Turns the engine's blocks into rules, and says so."""
+
+import logging
+import time
+from collections.abc import Iterator
+from ipaddress import ip_address
+
+from floodward.access.bans import Bans
+from floodward.access.registry import Registry
+from floodward.detect.blocks import Block
+from floodward.openflow import pipeline
+from floodward.openflow.admission import describe
+from floodward.openflow.fabric import Fabric
+from floodward.openflow.network import Network
+from floodward.openflow.pacing import Notices
+from floodward.openflow.rules import Rule
+from floodward.openflow.switch import Switch
+from floodward.packets.batch import DEVICE, OUTSIDE, address_halves
+from floodward.state import Ban, Place
+
+log = logging.getLogger(__name__)
+
+
+class Enforcer:
+    def __init__(
+        self, fabric: Fabric, registry: Registry, network: Network, bans: Bans, monitor: bool
+    ) -> None:
+        self.victims: list[int] = []  # of crowds: the low halves of their addresses
+        self._fabric = fabric
+        self._registry = registry
+        self._network = network
+        self._bans = bans
+        self._monitor = monitor
+        self._device_notices, self._other_notices = Notices(log), Notices(log)
+
+    def places_for(self, mac: str | None) -> list[Place]:
+        """Where a block applies: at a device's port, or at the uplinks."""
+        if mac is None:
+            return self._network.uplinks
+        device = self._registry.devices.get(mac)
+        return [device.place] if device and device.place and device.present else []
+
+    def impose(self, block: Block) -> None:
+        ours = block.origin == DEVICE and block.source_mac in self._registry.devices
+        if (ours or block.origin == OUTSIDE or block.scope == "crowd") and (
+            ban := self._bans.impose(block, time.time())
+        ):
+            notices = self._device_notices if ban.key == ban.mac else self._other_notices
+            if notices.due((ban.key, ban.since)):
+                log.warning("%s", self._announcement(ban))
+
+    def expire(self) -> None:
+        for ban in self._bans.expire(time.time()):
+            if not self._monitor and self._other_notices.due((ban.key, ban.until)):
+                log.info("the block on %s has ended", self._subject(ban))
+
+    def update(self, ban: Ban) -> None:
+        if self._monitor:
+            return
+        for switch in self._fabric.switches.values():
+            switch.set_rules(("ban", ban.key), self._rules(switch, ban))
+        if ban.scope == "crowd":
+            targets = {one.target for one in self._bans.in_force.values() if one.scope == "crowd"}
+            self.victims = [address_halves(ip_address(target))[1] for target in targets if target]
+
+    def update_all(self) -> None:
+        for ban in self._bans.in_force.values():
+            self.update(ban)
+
+    def _rules(self, switch: Switch, ban: Ban) -> Iterator[Rule]:
+        if ban.key not in self._bans.in_force:
+            return
+        sender = {"eth_src": ban.mac} if ban.mac else {}
+        traffic = {} if ban.key == ban.mac else ban.match
+        for place in self.places_for(ban.mac):
+            if place.switch == switch.id:
+                match = {**traffic, **sender, "in_port": place.port}
+                if ban.scope == "crowd":
+                    yield pipeline.crowd(match, ban.action == "limit", ban.until)
+                else:
+                    yield (pipeline.limit if ban.action == "limit" else pipeline.block)(match, ban.until)
+
+    def _subject(self, ban: Ban) -> str:
+        device = self._registry.devices.get(ban.mac or "")
+        sender = describe(device, ban.source) if device else f"{ban.source or 'many sources'} outside"
+        if ban.scope == "sender":
+            return sender
+        fields = ", ".join(f"{field}={value}" for field, value in ban.match.items() if field != "eth_type")
+        return f"traffic from {sender} with {fields}"
+
+    def _announcement(self, ban: Ban) -> str:
+        verb = "would block" if self._monitor else "blocked"
+        rate = " above a small rate" if ban.action == "limit" else ""
+        return f"{verb} {self._subject(ban)}{rate} {reason_for(ban)}"
+
+
+def reason_for(ban: Ban) -> str:
+    target = f" against {ban.target}" if ban.target else ""
+    return f"for {(ban.until - ban.since) / 60:.0f} min: {ban.attack}{target}, after {ban.after_s:.3f} s"

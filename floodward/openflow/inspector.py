@@ -1,0 +1,148 @@
+"""The hot path: one switch's traffic through the engine, and its verdicts back to the switch."""
+
+import logging
+import time
+from collections import deque
+
+import numpy as np
+from os_ken.lib import hub
+
+from floodward.config import Settings
+from floodward.detect.blocks import DROP, SETTLE, Block
+from floodward.engine import Engine
+from floodward.flows.meters import DEFER_S
+from floodward.kernel import Array
+from floodward.openflow import pipeline, wire
+from floodward.openflow.channel import BUFFER_SIZE, MAX_BATCH
+from floodward.openflow.enforcer import Enforcer
+from floodward.openflow.fabric import Fabric
+from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
+from floodward.openflow.pacing import Notices
+from floodward.openflow.switch import Switch
+from floodward.packets.batch import DEVICE, FRAME, OUTSIDE, PACKET, Frames
+from floodward.packets.headers import parse
+
+SETTLED = Bounds(each=512, total=8192, per_s=200)
+FLAGGED = Bounds(each=256, total=4096, per_s=100)
+EXEMPT = Bounds(each=256, total=1024, per_s=200)
+FLAGGED_IDLE_S = 10
+EXEMPT_IDLE_S = 60
+MAX_DEFERRED_BYTES = 1 << 22
+MAX_INBOUND_FLOWS = 16384
+
+log = logging.getLogger(__name__)
+
+
+class _SwitchRules:
+    def __init__(self, switch: Switch) -> None:
+        self.settled = FlowRules(switch, SETTLED)
+        self.flagged = FlowRules(switch, FLAGGED)
+        self.exempt = FlowRules(switch, EXEMPT)
+
+
+class Inspector:
+    def __init__(self, settings: Settings, engine: Engine, fabric: Fabric, enforcer: Enforcer) -> None:
+        self._settings = settings
+        self._engine = engine
+        self._fabric = fabric
+        self._enforcer = enforcer
+        self._packets = np.zeros(MAX_BATCH, PACKET)
+        self._prompt, self._later = np.empty((2, BUFFER_SIZE), np.uint8)
+        self._prompt_bytes = self._prompt.data
+        self._deferred: deque[tuple[float, Switch, bytes]] = deque()
+        self._deferred_bytes = 0
+        self._rules: dict[Switch, _SwitchRules] = {}
+        self._inbound: dict[frozenset[object], None] = {}
+        self._notices = Notices(log)
+        self._compile()
+
+    def _compile(self) -> None:
+        nothing, tickets = Frames(self._later, np.zeros(0, FRAME)), np.zeros(0, wire.TICKET)
+        verdicts = self._engine.process(parse(nothing, self._packets)).verdicts
+        wire.write_releases(*nothing, tickets, verdicts, self._prompt, 0, self._later, 0)
+
+    def update_switches(self) -> None:
+        switches = self._fabric.switches.values()
+        self._rules = {switch: self._rules.get(switch) or _SwitchRules(switch) for switch in switches}
+
+    def forget_flows(self) -> None:
+        for rules in self._rules.values():
+            for kind in (rules.settled, rules.flagged, rules.exempt):
+                kind.clear()
+
+    def inspect(self, switch: Switch, frames: Frames, tickets: Array) -> None:
+        packets = parse(frames, self._packets)
+        outcome = self._engine.process(packets)
+        verdicts = outcome.verdicts
+        for block in outcome.blocks:
+            if block.scope == "flow" and self._settings.policy == "paper":
+                self._drop_connection(block)
+            else:
+                self._enforcer.impose(block)
+        if self._enforcer.victims:
+            self._exempt_replies(packets, verdicts)
+        # Deferred packets go back through BLOCK, so the switch itself drops those that a new block covers.
+        prompt_size, later_size, settled = wire.write_releases(
+            *frames, tickets, verdicts, self._prompt, pipeline.FORWARD, self._later, pipeline.BLOCK
+        )
+        if prompt_size:
+            switch.send_packets(self._prompt_bytes[:prompt_size])
+        if later_size:
+            self._defer(switch, self._later[:later_size].tobytes())
+        if settled:
+            self._settle(self._rules[switch].settled, packets, tickets, verdicts)
+
+    def _settle(self, rules: FlowRules, packets: Array, tickets: Array, verdicts: Array) -> None:
+        positions = np.flatnonzero(verdicts == SETTLE)
+        ports, macs = tickets["port"][positions].tolist(), packets["src_mac"][positions].tolist()
+        from_device = (packets["origin"][positions] == DEVICE).tolist()
+        for position, port, mac, is_device in zip(positions.tolist(), ports, macs, from_device, strict=True):
+            lane = (port, mac) if is_device else port
+            if rules.may_add(lane):
+                rules.add(lane, pipeline.settled({"in_port": port, **flow_match(packets[position])}))
+
+    def _drop_connection(self, block: Block) -> None:
+        """The engine drops the held packets; this rule only keeps the rest of the connection out."""
+        mac = block.source_mac if block.origin == DEVICE else None
+        if self._notices.due(mac):
+            verb = "would drop" if self._settings.monitor else "dropping"
+            log.warning("%s flagged connections from %s: %s", verb, block.source, block.attack)
+        for place in [] if self._settings.monitor else self._enforcer.places_for(mac):
+            rules = self._rules[self._fabric.switches[place.switch]].flagged
+            if rules.may_add(mac):
+                rules.add(mac, pipeline.block({**block.match, "in_port": place.port}, idle_s=FLAGGED_IDLE_S))
+
+    def _exempt_replies(self, packets: Array, verdicts: Array) -> None:
+        """While a crowd is held back, let in the answers to what its victim asks of the outside."""
+        victims, outside = self._enforcer.victims, packets["origin"] == OUTSIDE
+        opening = packets["held"] & (verdicts != DROP) & (packets["fragment_size"] == 0)
+        for packet in packets[opening & outside & np.isin(packets["dst_low"], victims)]:
+            self._inbound[frozenset(flow_match(packet).items())] = None
+            if len(self._inbound) > MAX_INBOUND_FLOWS:
+                del self._inbound[next(iter(self._inbound))]
+        for packet in packets[opening & ~outside & np.isin(packets["src_low"], victims)]:
+            match, victim = flow_match(packet, reply=True), int(packet["src_low"])
+            if frozenset(match.items()) in self._inbound:
+                continue  # the victim is answering, perhaps one of the crowd
+            for uplink in self._enforcer.places_for(None):
+                rules = self._rules[self._fabric.switches[uplink.switch]].exempt
+                if rules.may_add(victim):
+                    rules.add(victim, pipeline.exemption({**match, "in_port": uplink.port}, EXEMPT_IDLE_S))
+
+    def _defer(self, switch: Switch, packet_outs: bytes) -> None:
+        if self._deferred_bytes > MAX_DEFERRED_BYTES:
+            switch.send_packets(packet_outs)
+            return
+        if not self._deferred:
+            hub.spawn(self._release_deferred)
+        self._deferred.append((time.monotonic() + DEFER_S, switch, packet_outs))
+        self._deferred_bytes += len(packet_outs)
+
+    def _release_deferred(self) -> None:
+        while self._deferred:
+            due, switch, packet_outs = self._deferred[0]
+            if (wait := due - time.monotonic()) > 0:
+                hub.sleep(wait)
+            self._deferred.popleft()
+            self._deferred_bytes -= len(packet_outs)
+            switch.send_packets(packet_outs)

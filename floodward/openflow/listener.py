@@ -1,0 +1,135 @@
+"""Accepts switches in place of OS-Ken's server, which shares a busy port and knows only its own Datapath."""
+
+import contextlib
+import logging
+import socket
+import ssl
+from typing import Any
+
+import numpy as np
+from os_ken.controller import ofp_handler
+from os_ken.controller.controller import _split_addr
+from os_ken.lib import hub
+from os_ken.ofproto import ofproto_common
+
+from floodward.errors import FloodwardError
+from floodward.openflow import wire
+from floodward.openflow.channel import Channel
+from floodward.openflow.pacing import Notices
+from floodward.packets.batch import FRAME
+
+log = logging.getLogger(__name__)
+_notices = Notices(log)
+
+
+class Listener:
+    """Binds at once, so that a busy port is reported before the kernels compile, and listens later."""
+
+    def __init__(self, options: Any) -> None:
+        self._options = options
+        self._tls = _tls_context(options)
+        chosen = (self._tls and options.ofp_ssl_listen_port) or options.ofp_tcp_listen_port
+        if not chosen and options.ofp_ssl_listen_port:
+            raise FloodwardError("--ofp-ssl-listen-port needs --ctl-privkey and --ctl-cert")
+        ports = [chosen] if chosen else [ofproto_common.OFP_TCP_PORT, ofproto_common.OFP_TCP_PORT_OLD]
+        self._sockets = {port: self._bind(port) for port in ports}
+        try:
+            self._switches = [_split_addr(address) for address in options.ofp_switch_address_list]
+        except ValueError as error:
+            raise FloodwardError(f"--ofp-switch-address-list: {error}") from error
+        # OS-Ken's handshake app would start its own server, and log every attempt of an old switch.
+        ofp_handler.OpenFlowController = lambda: hub.Event().wait
+        ofp_handler.OFPHandler._hello_failed = _refuse_version
+
+    def _bind(self, port: int) -> socket.socket:
+        host = self._options.ofp_listen_host
+        server = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            server.bind((host, port))
+        except (OSError, OverflowError) as error:
+            raise self._cannot_listen(port, error) from error
+        return server
+
+    def _cannot_listen(self, port: int, error: Exception) -> FloodwardError:
+        return FloodwardError(
+            f"cannot listen on {self._options.ofp_listen_host}:{port}: {getattr(error, 'strerror', error)}. "
+            "Stop what holds the port, or change --ofp-tcp-listen-port or --ofp-listen-host"
+        )
+
+    def listen(self) -> str:
+        """Start to accept switches, and say where."""
+        records = (np.zeros(0, kind) for kind in (FRAME, wire.TICKET, wire.SPAN))
+        wire.split(np.zeros(0, np.uint8), 0, 0.0, *records)  # compiled now, not under the first switch
+        for port, server in self._sockets.items():
+            try:
+                server.listen(socket.SOMAXCONN)
+            except OSError as error:
+                raise self._cannot_listen(port, error) from error
+            hub.spawn(self._accept, server)
+        for address in self._switches:
+            hub.spawn(
+                hub.StreamClient(address).connect_loop, _serve, self._options.ofp_switch_connect_interval
+            )
+        places = " and ".join(f"{self._options.ofp_listen_host}:{port}" for port in self._sockets)
+        return f"{places} with TLS" if self._tls else places
+
+    def _accept(self, server: socket.socket) -> None:
+        while True:
+            try:
+                hub.spawn(self._greet, *server.accept())
+            except OSError as error:
+                _notices.warn("accept", "cannot accept a switch: %s", error)
+                hub.sleep(0.1)
+
+    def _greet(self, connection: socket.socket, address: Any) -> None:
+        if self._tls:
+            try:
+                connection.settimeout(self._options.socket_timeout)
+                connection = self._tls.wrap_socket(connection, server_side=True)
+            except OSError as error:
+                _notices.warn((address[0], "tls"), "TLS with the switch at %s failed: %s", address[0], error)
+                connection.close()
+                return
+        _serve(connection, address)
+
+
+def _serve(connection: socket.socket, address: Any) -> None:
+    with connection, contextlib.closing(Channel(connection, address)) as channel:
+        channel.serve()
+
+
+def _tls_context(options: Any) -> ssl.SSLContext | None:
+    if not (options.ctl_privkey or options.ctl_cert or options.ca_certs):
+        return None
+    if not (options.ctl_privkey and options.ctl_cert):
+        raise FloodwardError("TLS needs both --ctl-privkey and --ctl-cert")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(options.ctl_cert, options.ctl_privkey)
+        if options.ca_certs:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(options.ca_certs)
+        if options.ciphers:
+            context.set_ciphers(options.ciphers)
+    except OSError as error:
+        files = ", ".join(filter(None, [options.ctl_privkey, options.ctl_cert, options.ca_certs]))
+        raise FloodwardError(f"cannot set up TLS from {files}: {error}") from error
+    return context
+
+
+def _refuse_version(handler: Any, channel: Any, details: str) -> None:
+    version = max(channel.supported_ofp_version) - 1
+    _notices.warn(
+        (channel.address[0], "version"),
+        "the switch at %s does not offer OpenFlow 1.%d. "
+        "Turn it on: ovs-vsctl set bridge NAME protocols=OpenFlow1%d",
+        channel.address[0],
+        version,
+        version,
+    )
+    ofp = channel.ofproto
+    error = channel.ofproto_parser.OFPErrorMsg(
+        channel, ofp.OFPET_HELLO_FAILED, ofp.OFPHFC_INCOMPATIBLE, details.encode()
+    )
+    channel.send_msg(error, close_socket=True)

@@ -1,0 +1,49 @@
+"""The frames that the controller itself sends."""
+
+from ipaddress import IPv6Address
+
+from os_ken.lib.packet import arp, ethernet, icmpv6, ipv6, packet
+
+from floodward.access.addresses import is_ipv6
+from floodward.packets.batch import ICMPV6
+
+CONTROLLER_MAC = "0e:f1:0d:00:00:01"
+CONTROLLER_ADDRESS = "fe80::cf1:dff:fe00:1"
+PROBE_TYPE = 0x88B5  # IEEE 802's EtherType for local experiments
+TOKEN_SIZE = 16
+
+# No bridge passes on this destination, so a probe crosses exactly one link.
+_PROBE_HEADER = bytes.fromhex("0180c200000e" + CONTROLLER_MAC.replace(":", "")) + PROBE_TYPE.to_bytes(
+    2, "big"
+)
+_SMALLEST_FRAME = 60
+_SOLICITED_NODES = IPv6Address("ff02::1:ff00:0").packed[:13]
+
+
+def link_probe(token: bytes) -> bytes:
+    return (_PROBE_HEADER + token).ljust(_SMALLEST_FRAME, b"\0")
+
+
+def token_in(frame: bytes) -> bytes:
+    return frame[len(_PROBE_HEADER) :][:TOKEN_SIZE]
+
+
+def solicitation(address: str) -> bytes:
+    """Ask who has an address. The ARP form names no sender address (RFC 5227), so it changes no cache."""
+    if is_ipv6(address):
+        tail = IPv6Address(address).packed[13:]
+        group = str(IPv6Address(_SOLICITED_NODES + tail))
+        question = icmpv6.nd_neighbor(dst=address, option=icmpv6.nd_option_sla(hw_src=CONTROLLER_MAC))
+        layers = [
+            ethernet.ethernet("33:33:ff:" + tail.hex(":"), CONTROLLER_MAC, 0x86DD),
+            ipv6.ipv6(nxt=ICMPV6, hop_limit=255, src=CONTROLLER_ADDRESS, dst=group),
+            icmpv6.icmpv6(icmpv6.ND_NEIGHBOR_SOLICIT, data=question),
+        ]
+    else:
+        layers = [
+            ethernet.ethernet("ff:ff:ff:ff:ff:ff", CONTROLLER_MAC, 0x0806),
+            arp.arp_ip(arp.ARP_REQUEST, CONTROLLER_MAC, "0.0.0.0", "00:00:00:00:00:00", address),
+        ]
+    frame = packet.Packet(protocols=layers)
+    frame.serialize()
+    return bytes(frame.data)

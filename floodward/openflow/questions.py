@@ -1,0 +1,83 @@
+"""Packets that the switch asks about, and a place where they can wait for the answer."""
+
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from floodward.openflow import pipeline
+from floodward.openflow.switch import Switch
+from floodward.packets import batch
+from floodward.packets.headers import parse
+from floodward.state import Place
+
+
+class Question(NamedTuple):
+    switch: Switch
+    place: Place
+    frame: bytes
+    source_mac: str
+    target_mac: str
+    source: str
+    target: str  # of a solicitation, the address that it asks for
+    is_discovery: bool  # ARP or neighbour discovery
+
+    def resume(self, table: int, target_mac: str | None = None) -> None:
+        """Hand the packet back to the switch, which will not ask about it again."""
+        frame = bytes.fromhex(target_mac.replace(":", "")) + self.frame[6:] if target_mac else self.frame
+        self.switch.emit(frame, pipeline.second_try(table), self.place.port)
+
+
+def read_question(switch: Switch, place: Place, frame: bytes) -> Question | None:
+    """None unless the frame is well-formed IP or ARP."""
+    packet = parse(batch.ethernet_frames([(0, frame)]))[0]
+    if packet["kind"] not in (batch.IPV4, batch.IPV6, batch.ARP):
+        return None
+    icmpv6_type = int(packet["message_type"]) if packet["protocol"] == batch.ICMPV6 else None
+    target = "about" if icmpv6_type == batch.NEIGHBOUR_SOLICITATION else "dst"
+    return Question(
+        switch,
+        place,
+        frame,
+        source_mac=frame[6:12].hex(":"),
+        target_mac=frame[:6].hex(":"),
+        source=str(batch.address_from_halves(packet["src_high"], packet["src_low"])),
+        target=str(batch.address_from_halves(packet[f"{target}_high"], packet[f"{target}_low"])),
+        is_discovery=bool(packet["kind"] == batch.ARP) or icmpv6_type in pipeline.NEIGHBOUR_DISCOVERY,
+    )
+
+
+@dataclass
+class _Bay:
+    asked: float = float("-inf")
+    questions: dict[bytes, tuple[float, Question]] = field(default_factory=dict)
+
+
+class Parking:
+    """Packets that wait, each for news of one MAC or address."""
+
+    MAX_SUBJECTS = 1024
+    MAX_PACKETS = 16  # for each subject
+    WAIT_S = 1
+    ASK_AGAIN_S = 0.2
+
+    def __init__(self) -> None:
+        self._bays: dict[str, _Bay] = {}
+
+    def park(self, subject: str, question: Question) -> bool:
+        """Returns whether it is time to ask about the subject."""
+        now = time.monotonic()
+        bay = self._bays[subject] = self._bays.pop(subject, None) or _Bay()
+        bay.questions[question.frame] = now, question  # two switches may ask about one frame
+        if len(bay.questions) > self.MAX_PACKETS:
+            del bay.questions[next(iter(bay.questions))]
+        if len(self._bays) > self.MAX_SUBJECTS:
+            del self._bays[next(iter(self._bays))]
+        if now - bay.asked < self.ASK_AGAIN_S:
+            return False
+        bay.asked = now
+        return True
+
+    def collect(self, subject: str) -> list[Question]:
+        bay = self._bays.pop(subject, None) or _Bay()
+        oldest = time.monotonic() - self.WAIT_S
+        return [question for parked, question in bay.questions.values() if parked > oldest]

@@ -1,0 +1,131 @@
+"""Rules and actions as plain values, which can be compared, and their OpenFlow messages."""
+
+import math
+import time
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from os_ken.ofproto import nicira_ext, ofproto_protocol
+from os_ken.ofproto import ofproto_v1_3 as ofp
+from os_ken.ofproto import ofproto_v1_3_parser as parser
+
+from floodward.flows.meters import Meter
+
+# Added to every priority: a rule that someone adds without naming a priority then loses to ours.
+BASE_PRIORITY = 40000
+_PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
+
+Fields: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Output:
+    port: int
+
+    def build(self) -> Any:
+        return parser.OFPActionOutput(self.port, ofp.OFPCML_NO_BUFFER)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Run the packet through a table, then go on with the next action."""
+
+    table: int
+
+    def build(self) -> Any:
+        return parser.NXActionResubmitTable(table_id=self.table)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Set a run of bits in the packet's metadata."""
+
+    value: int
+    mask: int
+
+    def build(self) -> Any:
+        first, last = (self.mask & -self.mask).bit_length() - 1, self.mask.bit_length() - 1
+        return parser.NXActionRegLoad(nicira_ext.ofs_nbits(first, last), "metadata", self.value >> first)
+
+
+Action: TypeAlias = Output | Visit | Mark
+TO_CONTROLLER = Output(ofp.OFPP_CONTROLLER)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """With neither actions nor a next table, it drops."""
+
+    table: int
+    priority: int
+    match: Fields
+    actions: tuple[Action, ...] = ()
+    goto: int | None = None
+    meter: Meter | None = None  # a meter of this rule's own
+    tag: int = 0  # the low bits of its cookie
+    until: float = 0  # wall-clock time; 0 for ever
+    idle_s: int = 0
+
+    @property
+    def key(self) -> Hashable:
+        """What the switch tells rules apart by."""
+        return self.table, self.priority, frozenset(self.match.items())
+
+
+def _bytes(message: Any) -> bytes:
+    message.serialize()
+    return bytes(message.buf)
+
+
+def add_rule(rule: Rule, cookie: int, meter_id: int | None = None) -> bytes:
+    instructions = [] if meter_id is None else [parser.OFPInstructionMeter(meter_id)]
+    if rule.actions:
+        actions = [action.build() for action in rule.actions]
+        instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, actions))
+    if rule.goto is not None:
+        instructions.append(parser.OFPInstructionGotoTable(rule.goto))
+    lifetime = min(max(math.ceil(rule.until - time.time()), 1), 0xFFFF) if rule.until else 0
+    return _flow_mod(
+        rule,
+        cookie=cookie | rule.tag,
+        idle_timeout=rule.idle_s,
+        hard_timeout=lifetime,
+        instructions=instructions,
+    )
+
+
+def delete_rule(rule: Rule) -> bytes:
+    return _flow_mod(rule, command=ofp.OFPFC_DELETE_STRICT)
+
+
+def delete_by_cookie(cookie: int, mask: int) -> bytes:
+    return _flow_mod(Rule(ofp.OFPTT_ALL, 0, {}), command=ofp.OFPFC_DELETE, cookie=cookie, cookie_mask=mask)
+
+
+def _flow_mod(rule: Rule, **details: Any) -> bytes:
+    return _bytes(
+        parser.OFPFlowMod(
+            _PROTOCOL,
+            table_id=rule.table,
+            priority=BASE_PRIORITY + rule.priority,
+            match=parser.OFPMatch(**rule.match),
+            out_port=ofp.OFPP_ANY,
+            out_group=ofp.OFPG_ANY,
+            **details,
+        )
+    )
+
+
+def set_meter(meter_id: int, meter: Meter) -> bytes:
+    """Add, then modify: an earlier run may have left the meter, and deleting it deletes its rules."""
+    band = parser.OFPMeterBandDrop(meter.packets_per_s, meter.burst)
+    return b"".join(
+        _bytes(parser.OFPMeterMod(_PROTOCOL, command, ofp.OFPMF_PKTPS | ofp.OFPMF_BURST, meter_id, [band]))
+        for command in (ofp.OFPMC_ADD, ofp.OFPMC_MODIFY)
+    )
+
+
+def packet_out(frame: bytes, actions: Iterable[Action], in_port: int = ofp.OFPP_CONTROLLER) -> bytes:
+    built = [action.build() for action in actions]
+    return _bytes(parser.OFPPacketOut(_PROTOCOL, ofp.OFP_NO_BUFFER, in_port, built, frame))

@@ -1,0 +1,207 @@
+"""One subdomain's controller: its parts, and what passes between them."""
+
+import logging
+import time
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+
+from floodward import state
+from floodward.access.addresses import is_device_mac
+from floodward.access.allowlist import AllowList
+from floodward.access.bans import Bans
+from floodward.access.inventory import read_inventory
+from floodward.access.registry import Registry
+from floodward.config import Settings
+from floodward.detect.model import load_model
+from floodward.engine import Engine
+from floodward.kernel import Array
+from floodward.openflow import pipeline, probes
+from floodward.openflow.admission import Admission, approve_command, describe
+from floodward.openflow.enforcer import Enforcer
+from floodward.openflow.fabric import Fabric
+from floodward.openflow.inspector import Inspector
+from floodward.openflow.network import Network
+from floodward.openflow.pacing import Notices
+from floodward.openflow.pipeline import Reason
+from floodward.openflow.questions import read_question
+from floodward.openflow.resolver import Resolver
+from floodward.openflow.switch import Switch
+from floodward.packets.batch import Frames
+from floodward.state import Ban, Counts, Device, Place, Store
+
+UPKEEP_EVERY_S = 0.25
+GATE_EVERY_S = 0.5
+PORTS_EXPECTED_WITHIN_S = 10
+
+log = logging.getLogger(__name__)
+
+
+class Subdomain:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._allowed = AllowList(settings.allow)
+        self._inventory = read_inventory(settings.devices) if settings.devices else None
+        model = load_model(settings.model)
+        self.store = store = Store(settings.state_dir)
+        self._engine = Engine(model, policy=settings.policy, allowed=self._allowed.networks, captured=False)
+        self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
+        self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
+        self.fabric = Fabric(store, pipeline.subdomain(settings.monitor))
+        self.network = Network(settings, self.fabric, self.registry, self._allowed)
+        self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
+        self._admission = Admission(settings, self.fabric, self.registry)
+        self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
+        self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
+        self._notices = Notices(log)
+        self._counts: Counts | None = None
+        self._next_upkeep = self._next_gate = self._last_connection = 0.0
+
+        self.registry.changed = self._device_changed
+        self.registry.changed_hands = lambda address: self._engine.forgive(ip_address(address))
+        self.registry.is_blocked = lambda mac: mac in self.bans.in_force and not settings.monitor
+        self.bans.changed = self._ban_changed
+        self.fabric.changed = self.ports_changed
+        self.fabric.may_be_trunk = self._may_be_trunk
+        self._restore()
+
+    def _restore(self) -> None:
+        self.registry.start(self._inventory)
+        if self.settings.monitor:
+            self.bans.clear()
+        for device in self.registry.devices.values():
+            if self._allowed.covers(device):
+                self.bans.lift(device.mac)
+
+    def start(self) -> None:
+        """Call when switches can connect."""
+        settings, devices = self.settings, self.registry.devices.values()
+        self.registry.enrol_until = time.time() + settings.enrol
+        admitted = sum(device.admitted for device in devices)
+        if settings.monitor:
+            log.info("monitor mode: nothing is dropped")
+        if settings.enrol:
+            log.info("enrolling every device that appears in the next %g s", settings.enrol)
+        elif not admitted:
+            command = approve_command(settings.state_dir, "--all")
+            log.info("no device is admitted yet. Once they have sent something, admit them with: %s", command)
+        if admitted:
+            log.info("admitted devices: %d", admitted)
+        for name in sorted(self._allowed.names - {device.name for device in devices}):
+            log.warning("--allow %s: no device has that name so far", name)
+
+    def stop(self) -> None:
+        for switch in self.fabric.switches.values():
+            switch.delete(pipeline.gate())  # new connections need not wait for it to expire
+        self._save_counts()
+        self.store.close()
+
+    def connect(self, channel: Any) -> None:
+        switch = self.fabric.connect(channel)
+        channel.receiver = _Receiver(self, self._inspector, switch)
+        switch.add(pipeline.gate())
+        self._last_connection = time.monotonic()
+
+    def tick(self) -> None:
+        for request in self.store.requests():
+            self._obey(request)
+        now = time.monotonic()
+        if now >= self._next_gate:
+            self._next_gate = now + GATE_EVERY_S
+            for switch in self.fabric.switches.values():
+                switch.add(pipeline.gate())
+        if now >= self._next_upkeep:
+            self._next_upkeep = now + UPKEEP_EVERY_S
+            self.fabric.tick()
+            self._enforcer.expire()
+            self._save_counts()
+        if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
+            self._last_connection = 0
+            self._report_missing_ports()
+
+    def answer(self, switch: Switch, packet_in: Any) -> None:
+        place = self.fabric.places.get((switch.id, packet_in.match["in_port"]))
+        if place is None:
+            return
+        reason, frame = pipeline.reason_in(packet_in.match["metadata"]), bytes(packet_in.data)
+        if reason is Reason.PROBE:
+            if place == self.network.backbone and self.resolver.peers:
+                self.resolver.peers.hear_probe(probes.token_in(frame))
+            self.fabric.hear(probes.token_in(frame), place)
+        elif question := read_question(switch, place, frame):
+            if reason is Reason.UNKNOWN_TARGET:
+                self.resolver.unknown_target(question)
+            elif reason is Reason.SOLICITATION:
+                self.resolver.solicitation(question)
+            elif reason is Reason.OUTSIDE_NEIGHBOUR and is_device_mac(question.source_mac):
+                self.network.learn_neighbour(question.source_mac, place)
+            elif not self.network.is_edge(place) and not self.fabric.is_trunk(place):
+                self._admission.judge(question)
+
+    def _obey(self, request: state.Request) -> None:
+        if request.action == "approve":
+            for mac in request.macs:
+                self.registry.approve(mac)
+                if (device := self.registry.devices.get(mac)) and self._notices.due(mac):
+                    log.info("admitted %s on approval", describe(device))
+            return
+        self.bans.clear()
+        self._inspector.forget_flows()
+        for device in list(self.registry.devices.values()):
+            for address in device.addresses:
+                self._engine.forgive(ip_address(address))
+            self.registry.forget(device)
+        self.registry.start(self._inventory)
+        log.info("forgot all devices and blocks")
+
+    def _may_be_trunk(self, place: Place) -> bool:
+        return not self.network.is_edge(place) and not any(one.admitted for one in self.registry.at(place))
+
+    def ports_changed(self) -> None:
+        self._inspector.update_switches()
+        self._admission.forget_ports()
+        self.registry.ports_changed(set(self.network.access_ports()), self.fabric.switches)
+        self.network.update_ports()
+        self._enforcer.update_all()
+
+    def _device_changed(self, mac: str) -> None:
+        for ban in self.bans.against(mac):  # first, so that a device that moves is never let in unblocked
+            self._enforcer.update(ban)
+        self.network.update(mac)
+        self.resolver.found(mac)
+        self.store.put(Device, mac, self.registry.devices.get(mac))
+        if self.resolver.peers:
+            self.resolver.peers.share(mac)
+
+    def _ban_changed(self, ban: Ban) -> None:
+        self._enforcer.update(ban)
+        stands = ban.key in self.bans.in_force or ban.key in self.bans.ended
+        self.store.put(Ban, ban.key, ban if stands and not self.settings.monitor else None)
+        if not stands and ban.source:
+            self._engine.forgive(ip_address(ban.source))
+        if ban.mac and self.resolver.peers:
+            self.resolver.peers.share(ban.mac)
+
+    def _save_counts(self) -> None:
+        seen = self._engine.counts
+        counts = Counts(int(seen.packets), int(seen.connections), int(seen.flagged))
+        if counts != self._counts:
+            self._counts = counts
+            self.store.put(Counts, "engine", counts)
+
+    def _report_missing_ports(self) -> None:
+        names = sorted(place.name for place in self.fabric.places.values())
+        for name in (*self.settings.uplinks, self.settings.backbone):
+            if name and names and name not in names:
+                log.warning("no live port is called %s; there are %s", name, ", ".join(names[:20]))
+
+
+class _Receiver(NamedTuple):
+    subdomain: Subdomain
+    inspector: Inspector
+    switch: Switch
+
+    def traffic(self, frames: Frames, tickets: Array) -> None:
+        self.inspector.inspect(self.switch, frames, tickets)
+
+    def question(self, packet_in: Any) -> None:
+        self.subdomain.answer(self.switch, packet_in)

@@ -1,0 +1,111 @@
+"""One connected switch, and the rules that it should hold."""
+
+import secrets
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from os_ken.ofproto import ofproto_v1_3 as ofp
+
+from floodward.openflow import rules
+from floodward.openflow.channel import CONGESTED_BYTES
+from floodward.openflow.rules import Action, Rule
+from floodward.openflow.wire import COOKIE_MARK, TAG_LINGERS
+from floodward.state import Place
+
+_MARK, _MARK_MASK = COOKIE_MARK << 48, 0xFFFF << 48
+_GENERATION_BITS = range(16, 48)
+
+
+class Numbers:
+    """Small numbers from 1 up, lent to keys and used again once given back."""
+
+    def __init__(self) -> None:
+        self._lent: dict[Hashable, int] = {}
+        self._returned: list[int] = []
+
+    def of(self, key: Hashable) -> int:
+        if key not in self._lent:
+            self._lent[key] = self._returned.pop() if self._returned else len(self._lent) + 1
+        return self._lent[key]
+
+    def give_back(self, key: Hashable) -> None:
+        if key in self._lent:
+            self._returned.append(self._lent.pop(key))
+
+
+class Switch:
+    """Callers say which rules a group should have; only the difference is sent."""
+
+    def __init__(self, channel: Any) -> None:
+        self.channel = channel
+        self.id: int = channel.id
+        self.lanes = Numbers()
+        self._cookie = _MARK | secrets.randbits(len(_GENERATION_BITS)) << _GENERATION_BITS.start
+        self._groups: dict[Hashable, dict[Hashable, Rule]] = {}
+        self._holders: dict[Hashable, Hashable] = {}  # a rule can pass from one group to another
+        self._meters = Numbers()
+        self._barriers: dict[int, Callable[[], None]] = {}
+
+    def live_ports(self) -> list[Place]:
+        return [
+            Place(self.id, port.port_no, port.hw_addr, port.name.decode(errors="replace"))
+            for port in self.channel.ports.values()
+            if port.port_no <= ofp.OFPP_MAX
+            and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
+        ]
+
+    def own_macs(self) -> set[str]:
+        return {port.hw_addr for port in self.channel.ports.values()}
+
+    def set_rules(self, group: Hashable, wanted: Iterable[Rule]) -> None:
+        old = self._groups.pop(group, {})
+        new = {rule.key: rule for rule in wanted}
+        messages = []
+        for key, rule in new.items():
+            if old.get(key) != rule or self._holders.get(key) != group:
+                self._holders[key] = group
+                meter_id = self._meters.of(key) if rule.meter else None
+                if rule.meter and meter_id:
+                    messages.append(rules.set_meter(meter_id, rule.meter))
+                messages.append(rules.add_rule(rule, self._cookie, meter_id))
+        for key, rule in old.items():
+            if key not in new and self._holders.get(key) == group:
+                del self._holders[key]
+                self._meters.give_back(key)
+                messages.append(rules.delete_rule(rule))
+        if new:
+            self._groups[group] = new
+        if messages:
+            self.channel.send(b"".join(messages))
+
+    def add(self, rule: Rule) -> None:
+        """Send a rule that times out by itself."""
+        self.channel.send(rules.add_rule(rule, self._cookie))
+
+    def delete(self, rule: Rule) -> None:
+        self.channel.send(rules.delete_rule(rule))
+
+    def sweep(self, lingering: bool) -> None:
+        """Delete the rules of earlier connections: any other generation differs from ours in some bit."""
+        mask = _MARK_MASK if lingering else _MARK_MASK | TAG_LINGERS
+        bits = [1 << position for position in _GENERATION_BITS]
+        self.channel.send(
+            b"".join(rules.delete_by_cookie(_MARK | ~self._cookie & bit, mask | bit) for bit in bits)
+        )
+
+    def emit(self, frame: bytes, actions: Iterable[Action], in_port: int = ofp.OFPP_CONTROLLER) -> None:
+        self.send_packets(rules.packet_out(frame, actions, in_port))
+
+    def send_packets(self, packet_outs: bytes | memoryview) -> None:
+        if self.channel.unsent < CONGESTED_BYTES:
+            self.channel.send(packet_outs)
+
+    def once_applied(self, callback: Callable[[], None]) -> None:
+        """Call back when the switch has applied all that was sent so far."""
+        barrier = self.channel.ofproto_parser.OFPBarrierRequest(self.channel)
+        self._barriers[self.channel.set_xid(barrier)] = callback
+        self.channel.send_msg(barrier)
+
+    def barrier_answered(self, transaction: int) -> None:
+        if callback := self._barriers.pop(transaction, None):
+            callback()
