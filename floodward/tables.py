@@ -78,7 +78,7 @@ def _separator(lines: list[str]) -> str:
         counts = [line.count(separator) for line in unquoted]
         return sum(map(bool, counts)), sum(counts)
 
-    unquoted = [re.sub(r'"[^"]*"', "", line).strip() for line in lines[:_SAMPLED_LINES]]
+    unquoted = re.sub(r'"[^"]*"', "", "\n".join(lines[:_SAMPLED_LINES])).split("\n")
     return max(_SEPARATORS, key=reach)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ _COMMENT_MARKS = ("#", "%", "@")
 _ATTRIBUTE = re.compile(r"@attribute\s+(\S+)", re.IGNORECASE)
 _LARGEST_COUNT = 2.0**63
 _LINES_AT_ONCE = 8192
+_MOST_ROWS_ABOVE_RECORDS = 1000
 
 
 class KddRecords(NamedTuple):
@@ -87,7 +89,7 @@ def _named_cells(table: Table, number: int, names: list[str]) -> dict[str, int]:
 def _find_layout(table: Table) -> _Layout:
     """Read past titles and comments to the header, or to the first record if there is none."""
     attributes = []
-    for number, cells in table.rows():
+    for number, cells in islice(table.rows(), _MOST_ROWS_ABOVE_RECORDS):
         line = table.lines[number - 1]
         if attribute := _ATTRIBUTE.match(line.strip()):
             attributes.append(_plain(attribute[1]))
@@ -122,7 +124,8 @@ def _convert(lines: list[str], separator: str, cells: Mapping[str, int]) -> Arra
     if separator != ",":
         lines = [line.replace(",", ".") for line in lines]
     parsed = np.loadtxt(
-        lines,
+        # It takes a quote for one only at the very start of a cell.
+        [line.replace(' "', '"') for line in lines],
         dtype=[(name, object if name in _WORDS else float) for name in cells],
         usecols=list(cells.values()),
         delimiter=separator,
@@ -160,13 +163,16 @@ def _explain(table: Table, cells: Mapping[str, int], numbers: list[int]) -> Floo
     needed = max(cells.values()) + 1
     if len(found) < needed:
         return table.fault(number, f"only {len(found)} cells, where the features and label need {needed}")
+    for cell in set(cells.values()) - {cells[_LABEL]}:
+        if _plain(found[cell]) in FAMILIES and cell < cells[_LABEL]:
+            return table.fault(
+                number, f"the row is short: its label is in cell {cell + 1}, not {cells[_LABEL] + 1}"
+            )
     for name, cell in cells.items():
         if not _is_fit([line], table.separator, {name: cell}):
             value = repr(found[cell][:40])
             if name in _WORDS:
                 return table.fault(number, f"unknown {name} {value}")
-            if _plain(found[cell]) in FAMILIES:
-                return table.fault(number, f"the row is short: its label {value} stands in place of {name}")
             wanted = "a share from 0 to 1" if name.endswith("_rate") else "a whole number in plain digits"
             return table.fault(number, f"{name} is {value}, and must be {wanted}")
     return table.fault(number, "this is not a record")
