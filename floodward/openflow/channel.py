@@ -47,6 +47,8 @@ class Channel(Datapath):  # type: ignore[misc]
         self._outbox = hub.Queue()
         self._plain_socket = None if isinstance(socket, ssl.SSLSocket) else socket.fd
         super().__init__(socket, address)
+        # Mininet looks for its controller with telnet, and crashes if our greeting is not valid UTF-8.
+        self.xid = 0
 
     def send(self, buf: Any, close_socket: bool = False) -> bool:
         if self.state == DEAD_DISPATCHER:

@@ -103,13 +103,19 @@ def delete_by_cookie(cookie: int, mask: int) -> bytes:
     return _flow_mod(Rule(ofp.OFPTT_ALL, 0, {}), command=ofp.OFPFC_DELETE, cookie=cookie, cookie_mask=mask)
 
 
+def _match(fields: Fields) -> Any:
+    # OS-Ken sorts Nicira's ip_frag first, but the switch wants it after the EtherType that it depends on.
+    ordered = sorted(parser.OFPMatch(**fields).items(), key=lambda field: field[0] == "ip_frag")
+    return parser.OFPMatch(_ordered_fields=ordered)
+
+
 def _flow_mod(rule: Rule, **details: Any) -> bytes:
     return _bytes(
         parser.OFPFlowMod(
             _PROTOCOL,
             table_id=rule.table,
             priority=BASE_PRIORITY + rule.priority,
-            match=parser.OFPMatch(**rule.match),
+            match=_match(rule.match),
             out_port=ofp.OFPP_ANY,
             out_group=ofp.OFPG_ANY,
             **details,
