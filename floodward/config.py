@@ -86,7 +86,8 @@ def central_settings(options: Any) -> Settings:
 
 
 def _given_as_flag(options: Any, name: str) -> bool:
-    return bool(options.get_location(name).location == cfg.Locations.command_line)
+    source = options.get_location(name)
+    return source is not None and source.location == cfg.Locations.command_line
 
 
 def _state_dir(options: Any, subfolder: str) -> Path:

@@ -28,8 +28,8 @@ class AllowList:
                     self.names.add(entry)
 
     def covers(self, device: Device) -> bool:
-        return (
-            device.name in self.names
-            or device.mac in self.macs
-            or any(ip_address(own) in network for network in self.networks for own in device.addresses)
-        )
+        named = device.name in self.names or device.mac in self.macs
+        return named or any(map(self.covers_address, device.addresses))
+
+    def covers_address(self, address: str) -> bool:
+        return any(ip_address(address) in network for network in self.networks)

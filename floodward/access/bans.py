@@ -55,7 +55,7 @@ class Bans:
         self.changed(ban)
         alike = [other for other in self.in_force.values() if (other.mac, other.scope) == (mac, ban.scope)]
         if len(alike) > (MAX_PER_DEVICE if mac else MAX_OUTSIDE):
-            self.changed(self.in_force.pop(alike[0].key))
+            self.lift(alike[0])
         return ban
 
     def against(self, mac: str) -> tuple[Ban, ...]:
@@ -73,9 +73,8 @@ class Bans:
             self.changed(self.ended.pop(oldest.key))
         return due
 
-    def lift(self, mac: str) -> None:
-        for ban in self.against(mac):
-            self.changed(self.in_force.pop(ban.key))
+    def lift(self, ban: Ban) -> None:
+        self.changed(self.in_force.pop(ban.key))
 
     def clear(self) -> None:
         for bans in (self.in_force, self.ended):

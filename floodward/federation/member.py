@@ -57,7 +57,9 @@ class Member(Subdomain):
     def locate(self, asker: str, address: str, mac: str | None) -> None:
         if asker not in self._shared:
             return
-        if self._locates.setdefault(asker, Allowance(LOCATES_PER_S, LOCATE_BURST)).take():
+        if not self._bus.is_up:
+            self._located(self._directory.certified(mac or address))  # nobody to ask: go by what we were told
+        elif self._locates.setdefault(asker, Allowance(LOCATES_PER_S, LOCATE_BURST)).take():
             self._say(Locate(asker, address, mac))
 
     def hear_probe(self, token: bytes) -> None:
@@ -95,9 +97,13 @@ class Member(Subdomain):
                 self._directory.update(subdomain, mac, host)
             case Locate():
                 self._seek(message)
-            case messages.Found(mac=mac) if found := self._directory.certified(mac):
-                self.network.set_remote(mac, True)
-                self.resolver.found(mac, found.addresses)
+            case messages.Found(mac=mac):
+                self._located(self._directory.certified(mac))
+
+    def _located(self, host: Host | None) -> None:
+        if host:
+            self.network.set_remote(host.mac, True)
+            self.resolver.found(host.mac, host.addresses)
 
     def _seek(self, locate: Locate) -> None:
         asker = self._directory.certified(locate.asker)

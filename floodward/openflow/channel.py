@@ -10,8 +10,8 @@ import time
 from typing import Any, Protocol
 
 import numpy as np
+from os_ken.base.app_manager import Datapath  # its own module cannot be imported first
 from os_ken.controller import ofp_event
-from os_ken.controller.controller import Datapath
 from os_ken.controller.handler import DEAD_DISPATCHER
 from os_ken.lib import hub
 from os_ken.ofproto import ofproto_parser

@@ -68,9 +68,12 @@ class Subdomain:
         self.registry.start(self._inventory)
         if self.settings.monitor:
             self.bans.clear()
-        for device in self.registry.devices.values():
-            if self._allowed.covers(device):
-                self.bans.lift(device.mac)
+        for ban in list(self.bans.in_force.values()):
+            device = self.registry.devices.get(ban.mac or "")
+            if (device and self._allowed.covers(device)) or (
+                ban.source and self._allowed.covers_address(ban.source)
+            ):
+                self.bans.lift(ban)
 
     def start(self) -> None:
         """Call when switches can connect."""
