@@ -1,6 +1,5 @@
 """An NSL-KDD record as real packets, among the neighbouring connections that its window features imply."""
 
-from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ MAX_DURATION_S = 86400
 _MAX_COUNT = 511
 # The recent neighbours start within this long before the record, and the older ones before the gap.
 _RECENT_S, _GAP_S = 1.7, 2.5
-_COMPACT_S, _COMPACT_DURATION_S = 1.4, 0.4
+_COMPACT_S, _COMPACT_DURATION_S, _COMPACT_BYTES = 1.4, 0.4, 256 << 10
 
 
 class Scene(NamedTuple):
@@ -44,6 +43,9 @@ def synthesize(row: Array, label: str, cast: Cast, rng: np.random.Generator, com
     record = dict(zip(KDD_COLUMNS, row.tolist(), strict=True))
     _check(record)
     random = Random(int(rng.integers(2**63)))
+    if compact:
+        record["duration"] = min(record["duration"], _COMPACT_DURATION_S)
+        record |= {name: min(record[name], _COMPACT_BYTES) for name in ("src_bytes", "dst_bytes")}
     director = Director(record, label, cast, random)
     recent: list[Connection] = []
     older: list[Connection] = []
@@ -51,9 +53,6 @@ def synthesize(row: Array, label: str, cast: Cast, rng: np.random.Generator, com
         connection = director.connection_for(neighbour)
         if neighbour.recent or not compact or director.is_attack(connection):
             (recent if neighbour.recent or compact else older).append(connection)
-    subject = director.subject
-    if compact:
-        subject = replace(subject, duration=min(subject.duration, _COMPACT_DURATION_S))
 
     tape = Tape()
     recent_s = _COMPACT_S if compact else _RECENT_S
@@ -68,7 +67,7 @@ def synthesize(row: Array, label: str, cast: Cast, rng: np.random.Generator, com
     for connection in recent:
         director.write(tape, -random.uniform(0.03, recent_s), connection)
     tape.mark = 1
-    director.write(tape, 0, subject)
+    director.write(tape, 0, director.subject)
 
     frames, marks = tape.play()
     frames.records["time"] -= frames.records["time"][0]

@@ -22,7 +22,7 @@ from floodward.traffic.kdd_windows import Failure, Neighbour, Shares, failure_of
 from floodward.traffic.tape import Host, Tape
 
 # In each direction of the record's own connection. The data goes up to 1.4 GB.
-MAX_BYTES = 4 << 20
+MAX_BYTES = 8 << 20
 _MAX_NEIGHBOUR_BYTES = 64 << 10
 # A healthy host fails, or tries an odd port, only so often. The data's bystanders often stand in an attack.
 _MISHAPS_PER_HOST = 3
@@ -64,7 +64,10 @@ class Director:
         self._on_shared_port = {(self.subject.client, *own)}
         self._everyday = [service for service in _EVERYDAY_SERVICES if service != own]
         taken = {own[1], *(port for _, port in _EVERYDAY_SERVICES)}
-        self._odd_ports = [port for port in random.sample(range(1, 1024), 1023) if port not in taken]
+        # Scanners try the well-known ports first.
+        known = random.sample(list(services.TCP_PORTS.values()), len(services.TCP_PORTS))
+        ports = dict.fromkeys(known + random.sample(range(1, 10000), 600))
+        self._odd_ports = [port for port in ports if port not in taken]
 
     def is_attack(self, connection: Connection) -> bool:
         return self._label != NORMAL and connection.client.mac == self._cast.sender.mac
@@ -115,10 +118,11 @@ class Director:
         connection = self._attack(neighbour) if self._is_attackers(neighbour) else self._ordinary(neighbour)
         if connection.client.ip == connection.server.ip:
             return connection
-        # One host cannot hold two connections between the same pair of ports.
+        # Only a SYN can begin a second connection between the same ports, and only a tool sends such a SYN.
         flow = connection.client, connection.protocol, connection.dst_port
         at_target = neighbour.shares is not Shares.SERVICE
-        if at_target and self._shared_ports_left > 0 and flow not in self._on_shared_port:
+        is_probe = self.is_attack(connection) and failure_of(connection.flag) is not Failure.NONE
+        if at_target and self._shared_ports_left > 0 and (is_probe or flow not in self._on_shared_port):
             self._shared_ports_left -= 1
             self._on_shared_port.add(flow)
             return replace(connection, src_port=self.subject.src_port)

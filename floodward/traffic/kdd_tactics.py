@@ -42,5 +42,5 @@ def tactic_of(label: str) -> Tactic:
 
 
 def is_visible(label: str) -> bool:
-    """False where the attack lies in a payload or on the host, so that its packets are an ordinary session."""
+    """False where the attack lies in a payload or on the host, and headers show an ordinary session."""
     return label not in _GUESSING + _INTRUSIONS

@@ -1,0 +1,143 @@
+"""`floodward scan` and `floodward features`: capture files, without root."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from floodward.detect.blocks import Block, Policy
+    from floodward.scan import Report
+
+_BLOCKS_SHOWN = 50
+
+
+def address(text: str) -> IPv4Network | IPv6Network:
+    return ip_network(text, strict=False)
+
+
+def _block_table(blocks: "Iterable[Block]") -> "Table":
+    from rich.table import Column, Table
+
+    headings = ("Source", "Target", "Attack", "After", "Action", "Match")
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
+    for block in blocks:
+        match = " ".join(f"{name}={value}" for name, value in block.match.items())
+        ends = (str(end or "many") for end in (block.source, block.target))
+        table.add_row(*ends, block.attack, f"{block.after_s:.3f} s", block.action, match)
+    return table
+
+
+def _summary(report: "Report") -> str:
+    skipped = ", ".join(
+        f"{count:,} {reason.replace('_ip', ' IP')}" for reason, count in report.skipped.items()
+    )
+    return (
+        f"{report.file}: packets {report.packets:,}{f' (skipped: {skipped})' if skipped else ''}, "
+        f"connections {report.connections:,}, flagged {report.flagged:,}, blocks {len(report.blocks):,}"
+    )
+
+
+def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
+    """Print the results, and on standard error what kept them from covering the whole file."""
+    from rich.console import Console
+
+    if as_json:
+        click.echo(json.dumps(report.as_json() | more_keys))
+    elif report.packets or not report.error:
+        click.echo(_printable(_summary(report)))
+        if report.blocks:
+            Console(markup=False, emoji=False).print(_block_table(report.blocks[:_BLOCKS_SHOWN]))
+        if len(report.blocks) > _BLOCKS_SHOWN:
+            click.echo(f"These are the first {_BLOCKS_SHOWN} blocks; --json lists all.")
+    if report.error:
+        click.echo(_printable(f"Error: {report.error}"), err=True)
+    elif report.cut_off:
+        click.echo(_printable(f"Warning: {report.file}: cut off after {report.packets:,} packets"), err=True)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per file.")
+@click.option("--model", default="default", show_default=True, help="default, paper, or a model file.")
+@click.option(
+    "--policy",
+    type=click.Choice(["evidence", "paper"]),
+    default="evidence",
+    show_default=True,
+    help="Block on accumulated evidence, or drop every flagged connection at once.",
+)
+@click.option("--allow", type=address, multiple=True, help="Never block this address or network. Repeatable.")
+def scan(
+    files: tuple[str, ...],
+    as_json: bool,
+    model: str,
+    policy: "Policy",
+    allow: tuple[IPv4Network | IPv6Network, ...],
+) -> None:
+    """Show what Floodward would block in pcap or pcapng files.
+
+    The exit status is 1 if a file could not be read to its end for any reason but being cut off.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from floodward.detect.model import load_model
+    from floodward.engine import Engine
+    from floodward.scan import scan_file
+
+    ensemble = load_model(model)
+    failed = False
+    for number, file in enumerate(files, 1):
+        with Progress(
+            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as progress:
+            size = Path(file).stat().st_size if os.path.isfile(file) else None  # noqa: PTH113 (never raises)
+            task = progress.add_task(f"Scanning {number} of {len(files)}", total=size)
+            engine = Engine(ensemble, policy=policy, allowed=list(allow), captured=True)
+            report = scan_file(file, engine, lambda done: progress.update(task, completed=done))  # noqa: B023
+        show_report(report, as_json)
+        failed |= report.error is not None
+    sys.exit(int(failed))
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold terminal escapes."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--attacker",
+    type=address,
+    multiple=True,
+    help="Add a label column: attack for connections that this address or network opened. Repeatable.",
+)
+def features(file: Path, attacker: tuple[IPv4Network | IPv6Network, ...]) -> None:
+    """Print a capture's connections as CSV, in NSL-KDD's columns."""
+    from floodward.errors import FloodwardError
+    from floodward.flows.records import connection_records
+    from floodward.packets.capture import read_capture
+    from floodward.scan import parsed_ahead, sent_by, write_features
+
+    capture = read_capture(file)
+    records = connection_records(parsed_ahead(capture))
+    attacks = sent_by(records.openers, attacker) if attacker else None
+    write_features(records.rows, attacks, sys.stdout)
+    if attacks is not None and not attacks.any():
+        click.echo(f"Warning: no connection was opened from {', '.join(map(str, attacker))}", err=True)
+    if capture.damage:
+        raise FloodwardError(f"{file}: {capture.problem}")
+    if capture.cut_off:
+        click.echo(_printable(f"Warning: {file}: {capture.problem}"), err=True)
+
+
+COMMANDS = [scan, features]

@@ -1,0 +1,120 @@
+"""The live engine over a capture file."""
+
+import csv
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+from typing import Any, TextIO
+
+import numpy as np
+
+from floodward.detect.blocks import Block
+from floodward.engine import Engine
+from floodward.errors import FloodwardError
+from floodward.flows.columns import KDD_COLUMNS
+from floodward.flows.services import VOCABULARIES
+from floodward.kernel import Array
+from floodward.packets.batch import MALFORMED, OTHER, address_from_halves
+from floodward.packets.capture import Capture, read_capture
+from floodward.packets.headers import parse
+
+_SKIPPED_KINDS = {"not_ip": OTHER, "malformed": MALFORMED}
+_ROWS_AT_ONCE = 16384
+_HUNDREDTHS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], object)
+
+
+@dataclass
+class Report:
+    file: str
+    packets: int = 0  # every record, skipped ones too
+    connections: int = 0
+    flagged: int = 0
+    blocks: list[Block] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    cut_off: bool = False
+    error: str | None = None  # why the file, or the rest of it, could not be read
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"blocks": [_block_json(block) for block in self.blocks]}
+
+
+def _block_json(block: Block) -> dict[str, Any]:
+    return {
+        "source": None if block.source is None else str(block.source),
+        "target": None if block.target is None else str(block.target),
+        "attack": block.attack,
+        "after_s": round(block.after_s, 6),
+        "action": block.action,
+        "match": block.match,
+    }
+
+
+def distinct(blocks: Iterable[Block]) -> list[Block]:
+    """The first of each: an attack that outlasts its block is blocked again."""
+    first: dict[object, Block] = {}
+    for block in blocks:
+        first.setdefault(
+            (block.source, block.target, block.attack, block.action, *block.match.items()), block
+        )
+    return list(first.values())
+
+
+def parsed_ahead(capture: Capture) -> Iterator[Array]:
+    """Batches of PACKET. A second thread reads and parses the next while the caller works on this one."""
+    batches = map(parse, capture)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (packets := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield packets
+
+
+def write_features(rows: Array, attacks: Array | None, file: TextIO) -> None:
+    """CSV with a header. `attacks`, a flag for each row, becomes a last column of labels."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(KDD_COLUMNS if attacks is None else (*KDD_COLUMNS, "label"))
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        columns = [_cells(name, values) for name, values in zip(KDD_COLUMNS, rows[part].T, strict=True)]
+        if attacks is not None:
+            columns.append(np.where(attacks[part], "attack", "normal").tolist())
+        writer.writerows(zip(*columns, strict=True))
+
+
+def _cells(name: str, values: Array) -> Any:
+    if name.endswith("rate"):
+        return _HUNDREDTHS[np.rint(values * 100).astype(int)].tolist()
+    whole = values.astype(np.int64)
+    return (np.array(VOCABULARIES[name], object)[whole] if name in VOCABULARIES else whole).tolist()
+
+
+def sent_by(packets: Array, networks: Sequence[IPv4Network | IPv6Network]) -> Array:
+    """For each packet, whether its source lies in one of the networks."""
+    sources, positions = np.unique(packets[["src_high", "src_low"]], return_inverse=True)
+    addresses = (address_from_halves(*halves) for halves in sources.tolist())
+    return np.array([any(address in network for network in networks) for address in addresses], bool)[
+        positions
+    ]
+
+
+def scan_file(file: str, engine: Engine, on_progress: Callable[[int], None] = lambda _: None) -> Report:
+    """Run a fresh engine over a capture. `on_progress` is told the bytes read so far."""
+    report, capture = Report(file), read_capture(file)
+    try:
+        for packets in parsed_ahead(capture):
+            report.blocks += engine.process(packets).blocks
+            for reason, kind in _SKIPPED_KINDS.items():
+                report.skipped[reason] += int(np.count_nonzero(packets["kind"] == kind))
+            on_progress(capture.bytes_read)
+    except FloodwardError as error:
+        report.error = str(error)
+    except OSError as error:
+        report.error = f"{file}: {error.strerror}"
+    if capture.damage and not report.error:
+        report.error = f"{file}: {capture.problem}"
+    report.packets, report.cut_off = capture.packets, capture.cut_off
+    report.connections, report.flagged = int(engine.counts.connections), int(engine.counts.flagged)
+    report.blocks, report.skipped = distinct(report.blocks), +report.skipped
+    return report
