@@ -4,7 +4,19 @@ import socket
 import threading
 from contextlib import suppress
 
+from floodward.errors import FloodwardError
+
 Endpoint = tuple[str, int]
+
+
+def check(controller: Endpoint) -> None:
+    try:
+        socket.create_connection(controller, timeout=5).close()
+    except OSError as error:
+        raise FloodwardError(
+            f"no controller answers at {controller[0]}:{controller[1]} ({error.strerror or error}); "
+            "start ryu-manager first, and wait until it is ready"
+        ) from error
 
 
 def serve(listener: socket.socket, controller: Endpoint) -> None:

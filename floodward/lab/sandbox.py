@@ -10,10 +10,8 @@ import os
 import resource
 import signal
 import socket
-import subprocess
 import sys
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -34,16 +32,21 @@ def is_inside() -> bool:
     return _MARK.exists()
 
 
-def become(command: Sequence[str], controller: relay.Endpoint | None = None) -> NoReturn:
-    """Replace this process with a sandbox that runs the command."""
+def move_inside(controller: relay.Endpoint | None = None) -> None:
+    """Start this `floodward` command again in a sandbox of its own. Only that second run returns."""
+    if is_inside() and os.getppid() == 1:
+        return
     system.require_lab()
+    if controller:
+        relay.check(controller)
     options = ["--relay", controller[0], str(controller[1])] if controller else []
+    command = [*python_module("floodward"), *sys.argv[1:]]
     os.execv(sys.executable, [*python_module(__spec__.name), *options, "--", *command])
 
 
 def python_module(name: str) -> list[str]:
-    # -I: these run as root, so the current folder must not supply modules.
-    return [sys.executable, "-I", "-X", "utf8", "-m", name]
+    # -P: these run as root, so the current folder should not supply modules.
+    return [sys.executable, *(["-P"] if sys.version_info >= (3, 11) else []), "-m", name]
 
 
 def entering(pid: int) -> list[str]:
@@ -51,31 +54,26 @@ def entering(pid: int) -> list[str]:
     return ["nsenter", f"--target={pid}", "--net", "--mount", "--pid", f"--wd={Path.cwd()}", "--"]
 
 
-def _run(*command: str) -> None:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise FloodwardError(f"{command[0]} failed in the lab: {' '.join(done.stderr.split())}")
-
-
 def _furnish() -> None:
     system.unshare(system.NEW_MOUNTS)
-    _run("mount", "--make-rprivate", "/")
-    _run("mount", "-t", "proc", "proc", "/proc")
-    _run("mount", "-t", "sysfs", "sysfs", "/sys")
+    system.run("mount", "--make-rprivate", "/")
+    system.run("mount", "-t", "proc", "proc", "/proc")
+    system.run("mount", "-t", "sysfs", "sysfs", "/sys")
     # Covering Open vSwitch's usual folder keeps even a tool with an empty environment from the machine's own.
     for folder in (FOLDER, _SWITCH_FOLDER):
         folder.mkdir(exist_ok=True)
-        _run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(folder))
+        system.run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(folder))
     _MARK.touch()
+    system.disable_ipv6()  # or every switch port would chatter at its host
     os.environ.update(dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR"), str(_SWITCH_FOLDER)))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
 
     daemon = ("--detach", "--pidfile", "--log-file", "-vconsole:err", "-vsyslog:off")
-    _run("ovsdb-tool", "create")
-    _run("ovsdb-server", f"--remote=punix:{_SWITCH_FOLDER}/db.sock", *daemon)
-    _run("ovs-vsctl", "--no-wait", "init")
-    _run("ovs-vswitchd", *daemon)
+    system.run("ovsdb-tool", "create")
+    system.run("ovsdb-server", f"--remote=punix:{_SWITCH_FOLDER}/db.sock", *daemon)
+    system.run("ovs-vsctl", "--no-wait", "init")
+    system.run("ovs-vswitchd", *daemon)
 
 
 def _supervise(child: int) -> int:
@@ -91,7 +89,7 @@ def _supervise(child: int) -> int:
             os.kill(child, received.si_signo)  # Ctrl-C reaches the child by itself
 
 
-def _be_first_process(command: Sequence[str]) -> NoReturn:
+def _be_first_process(command: tuple[str, ...]) -> NoReturn:
     status = 1
     try:
         system.die_with_parent()
@@ -109,7 +107,7 @@ def _be_first_process(command: Sequence[str]) -> NoReturn:
         os._exit(status)
 
 
-def run(command: Sequence[str], controller: relay.Endpoint | None) -> int:
+def run(command: tuple[str, ...], controller: relay.Endpoint | None) -> int:
     system.require_lab()
     os.environ["PATH"] = system.search_path()
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
@@ -122,7 +120,7 @@ def run(command: Sequence[str], controller: relay.Endpoint | None) -> int:
         raise FloodwardError(
             "the lab may not make namespaces here; a container needs --privileged"
         ) from error
-    _run("ip", "link", "set", "lo", "up")
+    system.run("ip", "link", "set", "lo", "up")
     listener = socket.create_server(("127.0.0.1", RELAY_PORT)) if controller else None
     system.unshare(system.NEW_PIDS)
     first_process = os.fork()

@@ -4,8 +4,10 @@ import ctypes
 import os
 import shutil
 import signal
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from floodward.errors import FloodwardError
 
@@ -64,15 +66,40 @@ def join_namespace(descriptor: int) -> None:
     _check(_libc.setns(descriptor, 0))
 
 
+def run(*command: str, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise FloodwardError(f"{command[0]} failed in the lab: {' '.join(done.stderr.split())}")
+    return done.stdout
+
+
+def disable_ipv6() -> None:
+    """On the interfaces that this thread's network gets from now on."""
+    setting = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
+    if setting.exists():
+        setting.write_text("1")
+
+
+@contextmanager
+def _returning() -> Iterator[None]:
+    with Path("/proc/thread-self/ns/net").open("rb") as ours:
+        try:
+            yield
+        finally:
+            join_namespace(ours.fileno())
+
+
 @contextmanager
 def network_of(pid: int) -> Iterator[None]:
     """Put this thread in a process's network. Sockets made meanwhile stay there."""
-    ours = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-    theirs = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-    try:
-        join_namespace(theirs)
+    with _returning(), Path(f"/proc/{pid}/ns/net").open("rb") as theirs:
+        join_namespace(theirs.fileno())
         yield
-    finally:
-        join_namespace(ours)
-        os.close(ours)
-        os.close(theirs)
+
+
+@contextmanager
+def new_network() -> Iterator[None]:
+    """Put this thread in an empty network, which lasts as long as a socket made in it."""
+    with _returning():
+        unshare(NEW_NETWORK)
+        yield

@@ -1,0 +1,3 @@
+from floodward.cli import main
+
+main(prog_name="floodward")

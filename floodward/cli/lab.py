@@ -1,0 +1,130 @@
+"""`floodward demo` and `floodward lab`: the emulated network."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from floodward import home
+
+Command = Callable[..., None]
+
+
+def endpoint(text: str) -> tuple[str, int]:
+    parts = urlsplit(f"//{text}")
+    if not parts.hostname or not parts.port:
+        raise ValueError(f"{text} is not HOST:PORT")
+    return parts.hostname, parts.port
+
+
+def own_controller_options(command: Command) -> Command:
+    """Adds the flags of the lab's own controllers, and passes them on as one list, `flags`."""
+
+    @click.option("--model", help="The model that votes: default, paper or a file.")
+    @click.option(
+        "--policy", type=click.Choice(["evidence", "paper"]), help="When to block.  [default: evidence]"
+    )
+    @click.option("--monitor", is_flag=True, help="Drop nothing, to see the attacks undefended.")
+    @functools.wraps(command)
+    def with_flags(model: str | None, policy: str | None, monitor: bool, **others: Any) -> None:
+        flags = [f"--{name}={value}" for name, value in (("model", model), ("policy", policy)) if value]
+        flags += ["--monitor"] * monitor
+        if flags and others.get("controller"):
+            raise click.UsageError(f"With --controller, give {flags[0]} to your own ryu-manager.")
+        command(flags=flags, **others)
+
+    return with_flags
+
+
+def outside_controller_options(command: Command) -> Command:
+    controller = click.option(
+        "--controller",
+        type=endpoint,
+        metavar="HOST:PORT",
+        help="Attach to a ryu-manager that you have started.",
+    )
+    state_dir = click.option(
+        "--state-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        default=home.state_dir,
+        help="That controller's state folder, from which replay reads its blocks.",
+    )
+    return controller(state_dir(command))
+
+
+@click.command()
+@own_controller_options
+def demo(flags: list[str]) -> None:
+    """Watch three emulated subdomains refuse a stranger and stop attacks. Needs root.
+
+    The exit status is 1 if an attack gets through or a healthy device is blocked.
+    """
+    from floodward.lab import sandbox
+
+    sandbox.move_inside()
+    from floodward.lab.demo import Demo
+
+    sys.exit(0 if Demo(flags).run() else 1)
+
+
+@click.group()
+def lab() -> None:
+    """Run an emulated network, or a command inside one. Needs root."""
+
+
+@lab.command()
+@click.argument("topology", default="three")
+@click.option("--hosts", type=click.IntRange(1, 1000), help="How many in all.")
+@click.option("--subdomains", type=click.IntRange(1, 32), help="For clustered.")
+@click.option("--seed", type=int, help="For clustered: where the hosts lie.")
+@outside_controller_options
+@own_controller_options
+def start(
+    topology: str, controller: tuple[str, int] | None, state_dir: Path, flags: list[str], **sizes: int | None
+) -> None:
+    """Start a lab and give its Mininet prompt.
+
+    TOPOLOGY is single, three (the default), clustered, or a file written for mn --custom.
+    """
+    from floodward.lab import sandbox
+
+    sandbox.move_inside(controller)
+    from floodward.cli.replay import replay_at_prompt
+    from floodward.lab import display
+    from floodward.lab.layout import load_topology
+    from floodward.lab.network import Lab
+    from floodward.lab.prompt import Prompt
+    from floodward.lab.replay import Replayer, new_pool
+
+    description = load_topology(topology, **{name: size for name, size in sizes.items() if size is not None})
+    with display.progress("Starting the lab"):
+        running = Lab(description, None if controller else flags)
+    running.start_chatter()
+    output = display.console()
+    output.print(display.lab_table(running))
+    output.print("\nTry pingall, replay neptune, or help. Leave with exit or Ctrl-D.")
+    output.print("From another terminal: sudo floodward lab exec ovs-ofctl dump-flows s1", soft_wrap=True)
+    replayer = Replayer(running, new_pool(not controller), state_dir if controller else None)
+    Prompt(running.net, functools.partial(replay_at_prompt, replayer))
+
+
+@lab.command("exec", context_settings={"allow_interspersed_args": False})
+@click.option("--lab", "chosen", type=int, metavar="PID", help="Which lab, when several are running.")
+@click.option("--host", metavar="NAME", help="Run on this host, not beside the switches.")
+@click.argument("command", nargs=-1, required=True)
+def execute(chosen: int | None, host: str | None, command: tuple[str, ...]) -> None:
+    """Run COMMAND inside the running lab: ovs-ofctl, tcpdump, a shell."""
+    from floodward.lab import doorway, system
+
+    system.require_lab()
+    entry = doorway.entry(chosen, host)
+    os.environ["PATH"] = os.pathsep.join([system.search_path(), str(Path(sys.executable).parent)])
+    os.execvp(entry[0], [*entry, *command])
+
+
+COMMANDS = [demo, lab]

@@ -1,0 +1,157 @@
+"""`floodward replay`: captures and NSL-KDD records, sent through a lab."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from floodward.cli.kdd import fidelity
+from floodward.cli.lab import outside_controller_options, own_controller_options
+from floodward.cli.scan import address, show_report
+from floodward.errors import FloodwardError
+
+if TYPE_CHECKING:
+    from floodward.lab.replay import Replayer
+    from floodward.lab.schedule import Schedule
+    from floodward.lab.sources import Sources
+
+
+@click.command()
+@click.argument("names", metavar="[FILE|LABEL]...", nargs=-1)
+@click.option(
+    "--attacker",
+    "attackers",
+    type=address,
+    multiple=True,
+    help="An address or network that attacks in the capture. For the scorecard only. Repeatable.",
+)
+@click.option(
+    "--records",
+    type=click.IntRange(1, 10_000),
+    default=8,
+    show_default=True,
+    help="NSL-KDD records per label.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the records.")
+@click.option("--speed", type=click.FloatRange(0.001, 1e6), help="Run this many times as fast as recorded.")
+@click.option("--rate", type=click.IntRange(1, 20_000), help="Send this many packets a second, evenly.")
+@click.option(
+    "--write", type=click.Path(dir_okay=False, path_type=Path), help="Save the packets as a pcap too."
+)
+@click.option("--dry-run", is_flag=True, help="Prepare the packets, but send nothing. Needs no root.")
+@click.option(
+    "--fidelity",
+    "only_fidelity",
+    is_flag=True,
+    help="Report how close the packets' features come to the records'. Needs no root.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per file.")
+@outside_controller_options
+@own_controller_options
+def replay(
+    names: tuple[str, ...],
+    attackers: tuple[Any, ...],
+    records: int,
+    seed: int,
+    speed: float | None,
+    rate: int | None,
+    write: Path | None,
+    dry_run: bool,
+    only_fidelity: bool,
+    as_json: bool,
+    controller: tuple[str, int] | None,
+    state_dir: Path,
+    flags: list[str],
+) -> None:
+    """Send traffic through an emulated lab, and score what arrives. Needs root.
+
+    FILE is a pcap or pcapng capture, or holds NSL-KDD records. LABEL, such as neptune or smurf, picks records
+    from that file, or from the shipped profiles. With neither, a mix of normal traffic, floods and probes.
+    """
+    from floodward.lab import sandbox
+
+    context = click.get_current_context()
+    replayer: Replayer | None = context.obj  # at a lab's prompt
+    if speed and rate:
+        raise click.UsageError("Give --speed or --rate, not both.")
+    if replayer and (flags or controller):
+        raise click.UsageError("This lab's controllers are running already; choose them when you start it.")
+    if not (replayer or dry_run or only_fidelity):
+        sandbox.move_inside(controller)
+
+    from floodward.lab import display
+    from floodward.lab.replay import new_pool, start_replayer
+    from floodward.lab.sources import Sources, split_names
+    from floodward.scan import Report
+
+    sources = Sources(*split_names(names), records, seed, attackers)
+    if only_fidelity:
+        _report_fidelity(context, sources, as_json)
+        return
+    if write and (len(sources.files) > 1 or (write.exists() and any(map(write.samefile, sources.files)))):
+        raise click.UsageError("--write takes the packets of one FILE, and may not replace it.")
+
+    subdomains = 3 if sources.has_records and not controller else 1
+    pool = new_pool(not controller)
+    if replayer:
+        subdomains, pool = len(replayer.lab.subdomains), replayer.pool
+    failed = False
+    for file in sources:
+        try:
+            with display.progress("Preparing packets"):
+                schedule = sources.schedule(file, pool, subdomains)
+        except FloodwardError as error:
+            show_report(Report(str(file), error=str(error)), as_json)
+            failed = True
+            continue
+        schedule.pace(speed or 1, rate)
+        failed |= bool(schedule.report.error)
+        if write:
+            schedule.write(write)
+        if dry_run:
+            _show_prepared(schedule, as_json)
+            continue
+        if replayer is None:
+            with display.progress("Starting the lab"):
+                replayer = start_replayer(subdomains, pool, flags, state_dir if controller else None)
+        with display.progress("Replaying", len(schedule.frames)) as on_progress:
+            result = replayer.replay(schedule, on_progress)
+        show_report(result.report, as_json, **result.details())
+        if not as_json:
+            display.console().print(display.result_view(result))
+    context.exit(int(failed))
+
+
+def _show_prepared(schedule: "Schedule", as_json: bool) -> None:
+    report, prepared = schedule.report.as_json(), len(schedule.frames)
+    if as_json:  # without the keys that only a controller can fill
+        known = {key: report[key] for key in ("file", "packets", "skipped", "cut_off", "error")}
+        click.echo(json.dumps(known | {"prepared": prepared}))
+    else:
+        ending = ", where the file breaks off" if report["cut_off"] or report["error"] else ""
+        click.echo(f"Prepared {prepared:,} of {report['packets']:,} packets{ending}. Nothing was sent.")
+
+
+def _report_fidelity(context: click.Context, sources: "Sources", as_json: bool) -> None:
+    from floodward.lab.sources import is_packets
+
+    if any(map(is_packets, sources.files)):
+        raise click.UsageError("--fidelity is for NSL-KDD records, not captures.")
+    for file in sources:
+        path = Path(file) if file else None
+        context.invoke(fidelity, file=path, count=sources.records, as_json=as_json, seed=sources.seed)
+
+
+def replay_at_prompt(replayer: "Replayer", arguments: list[str]) -> None:
+    try:
+        replay.main(arguments, "replay", standalone_mode=False, obj=replayer)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.ClickException as error:
+        error.show()
+    except (FloodwardError, OSError) as error:
+        click.ClickException(str(error)).show()
+
+
+COMMANDS = [replay]

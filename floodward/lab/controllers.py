@@ -1,0 +1,69 @@
+"""The lab's own controllers: one ryu-manager for each subdomain, and one for the centre."""
+
+import csv
+import re
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from floodward.errors import FloodwardError
+from floodward.lab import sandbox
+from floodward.lab.layout import Subdomain
+
+UPLINK = "uplink"  # a port of the first subdomain, there while a replay needs it
+_FIRST_PORT = 6653
+_STARTUP_S = 600  # the first start compiles the kernels
+
+
+class Controller:
+    def __init__(self, app: str, name: str, port: int, arguments: Sequence[str]) -> None:
+        self.name, self.port = name, port
+        self.folder = sandbox.FOLDER / name
+        self._log = sandbox.FOLDER / f"{name}.log"
+        command = [*sandbox.python_module("floodward.openflow.launcher"), f"floodward.controller.{app}"]
+        command += [f"--ofp-tcp-listen-port={port}", f"--state-dir={self.folder}", *arguments]
+        with self._log.open("wb") as log:
+            # In its own session, so that Ctrl-C at the prompt interrupts only what runs there.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            last_lines = self._log.read_text().splitlines() or [f"exit status {self._process.returncode}"]
+            raise FloodwardError(f"the controller of {self.name} stopped: {last_lines[-1]}")
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _STARTUP_S
+        while not re.search(r"\bready\b", self._log.read_text()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise FloodwardError(f"the controller of {self.name} was not ready after {_STARTUP_S} s")
+            time.sleep(0.02)
+
+
+def start_central() -> Controller:
+    return Controller("central", "central", _FIRST_PORT, ())
+
+
+def start_subdomain(
+    subdomain: Subdomain, position: int, devices: list[tuple[str, str, str]], options: Sequence[str]
+) -> Controller:
+    """`devices` are the rows of its inventory: name, MAC and address."""
+    inventory = sandbox.FOLDER / f"{subdomain.name}.csv"
+    _write_inventory(inventory, devices)
+    arguments = [f"--devices={inventory}", f"--name={subdomain.name}", *options]
+    if position == 0:
+        arguments.append(f"--uplink={UPLINK}")
+    if subdomain.backbone_port:
+        arguments += [
+            f"--bus=unix://{sandbox.FOLDER}/central/bus.sock",
+            f"--backbone={subdomain.backbone_port}",
+        ]
+    return Controller("subdomain", subdomain.name, _FIRST_PORT + 1 + position, arguments)
+
+
+def _write_inventory(path: Path, devices: list[tuple[str, str, str]]) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("name", "mac", "ip"), *devices])

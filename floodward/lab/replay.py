@@ -1,0 +1,114 @@
+"""Send a schedule through a lab, and gather what the controllers and the receivers saw."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from floodward import state
+from floodward.detect.blocks import Block, Match
+from floodward.kernel import Array
+from floodward.lab.addresses import AddressPool
+from floodward.lab.layout import load_topology
+from floodward.lab.network import Lab
+from floodward.lab.schedule import Schedule
+from floodward.lab.scorecard import Judge, Scorecard
+from floodward.lab.stage import Stage
+from floodward.packets.batch import DEVICE, OUTSIDE, Address
+from floodward.scan import Report
+
+_STATE_LAG_S = 0.35  # how old a controller's stored counts may be
+
+
+@dataclass(frozen=True)
+class Result:
+    report: Report  # in the addresses of what was replayed
+    scorecard: Scorecard
+    sent: int
+    seconds: float
+    late_s: float  # the furthest that a packet fell behind its time
+
+    def details(self) -> dict[str, Any]:
+        """The JSON keys that a replay adds to those of a scan."""
+        sending = {"sent": self.sent, "seconds": round(self.seconds, 3), "late_s": round(self.late_s, 3)}
+        return sending | {"scorecard": self.scorecard.as_json()}
+
+
+def new_pool(own_controllers: bool) -> AddressPool:
+    # The user's controller outlives a lab, and still blocks the hosts of the last one.
+    return AddressPool(0 if own_controllers else random.randrange(1_000_000))
+
+
+class Replayer:
+    """Replays into one lab. Each replay's hosts stay plugged in, with their rules, until the next."""
+
+    def __init__(self, lab: Lab, pool: AddressPool, outside_state: Path | None = None) -> None:
+        """`outside_state` is the state folder of a controller that the user runs."""
+        self.lab, self.pool = lab, pool
+        self._folders = [controller.folder for controller in lab.controllers]
+        if outside_state:
+            self._folders += state.folders(outside_state)
+        self._stage: Stage | None = None
+
+    def replay(self, schedule: Schedule, on_progress: Callable[[int], None] = lambda _: None) -> Result:
+        if self._stage:
+            previous, self._stage = self._stage, None
+            previous.unplug()
+        stage = self._stage = Stage(self.lab, schedule, self.pool)
+        stage.admit()
+        counts_before, started = self._counts(), time.time()
+        sent_at, arrived = stage.play(schedule.frames, schedule.times, on_progress)
+        connections, flagged = (self._counts() - counts_before).tolist()
+        blocks = self._blocks(schedule, started)
+        scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
+        self.lab.check_controllers()
+        report = replace(schedule.report, connections=connections, flagged=flagged, blocks=blocks)
+        late_s = float((sent_at - schedule.times).max(initial=0))
+        return Result(report, scorecard, len(sent_at), float(sent_at.max(initial=0)), late_s)
+
+    def _counts(self) -> Array:
+        time.sleep(_STATE_LAG_S)
+        stored = [counts for folder in self._folders for counts in state.read(folder, state.Counts)]
+        return sum((np.array([counts.connections, counts.flagged]) for counts in stored), np.zeros(2, int))
+
+    def _blocks(self, schedule: Schedule, started: float) -> list[Block]:
+        bans = [
+            ban for folder in self._folders for ban in state.read(folder, state.Ban) if ban.since >= started
+        ]
+        originals = {str(ip_address(actor.host.ip)): actor.known_as for actor in schedule.cast}
+        return [_as_block(ban, originals, started) for ban in sorted(bans, key=lambda ban: ban.since)]
+
+
+def start_replayer(
+    subdomains: int, pool: AddressPool, flags: list[str], outside_state: Path | None
+) -> Replayer:
+    """In a new lab of one subdomain or three."""
+    topology = load_topology("single" if subdomains == 1 else "three", hosts=subdomains)
+    return Replayer(Lab(topology, None if outside_state else flags), pool, outside_state)
+
+
+def _as_block(ban: state.Ban, originals: dict[str, Address], started: float) -> Block:
+    def original(text: str | None) -> Address | None:
+        return None if text is None else originals.get(text, ip_address(text))
+
+    match: Match = {
+        name: str(originals.get(value, value)) if isinstance(value, str) else value
+        for name, value in ban.match.items()
+    }
+    return Block(
+        scope=ban.scope,
+        attack=ban.attack,
+        action=ban.action,
+        source=original(ban.source),
+        source_mac=ban.mac or "",
+        origin=DEVICE if ban.mac else OUTSIDE,
+        target=original(ban.target),
+        match=match,
+        time=ban.since - started,
+        after_s=ban.after_s,
+    )
