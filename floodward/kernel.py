@@ -46,3 +46,8 @@ def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined into them and cached with them."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+def specialised(function: Function, *arguments: Any) -> Function:
+    """A kernel compiled for arguments of exactly these types, and called without looking at their types again."""
+    return cast(Function, function.compile(tuple(numba.typeof(each) for each in arguments)))  # type: ignore[attr-defined]

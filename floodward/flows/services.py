@@ -1,4 +1,4 @@
-"""NSL-KDD's names for protocols, services and connection states. A feature row holds their positions."""
+"""The values of nominal features, NSL-KDD's and our own. A feature row holds their positions."""
 
 import numpy as np
 
@@ -51,4 +51,18 @@ def _service_codes() -> np.typing.NDArray[np.uint8]:
 # By protocol, then by destination port or by ICMP type and code.
 SERVICE_CODES = _service_codes()
 
-VOCABULARIES = {"protocol_type": PROTOCOLS, "service": SERVICES, "flag": FLAGS}
+# What a connection's first packet was.
+OPENINGS = (
+    "syn", "ack", "odd_flags", "udp", "echo", "icmp", "fragment", "resolve",
+    "syn_ack", "rst", "udp_reply", "echo_reply", "icmp_error", "resolved",
+)  # fmt: skip
+APPLICATIONS = ("other", "web", "broker")
+
+# Model files rely on these positions: add words only at the end.
+VOCABULARIES = {
+    "protocol_type": PROTOCOLS,
+    "service": SERVICES,
+    "flag": FLAGS,
+    "opening": OPENINGS,
+    "application": APPLICATIONS,
+}

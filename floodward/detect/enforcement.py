@@ -1,0 +1,53 @@
+"""Blocks as the engine itself applies them: to packets already on their way up, and to the rest of a capture."""
+
+from floodward.detect.evidence import ANY_PORT
+from floodward.flows import sighting as seen
+from floodward.flows.behaviour import Behaviour, crowd_key, pair_key
+from floodward.flows.switch_model import passes_limit
+from floodward.flows.table import claim, find
+from floodward.kernel import Record, step
+
+_ANSWER_WITHIN_S = 3.0
+
+
+@step
+def is_blocked(behaviour: Behaviour, sighting: Record) -> bool:
+    sender = behaviour.hosts.records[sighting.sender]
+    if sender.blocked_until > sighting.now:
+        return True
+    if sender.flow_blocks_end <= sighting.now:
+        return False
+    pair = behaviour.pairs.records[
+        find(behaviour.pairs, pair_key(sighting.src, sighting.dst, sighting.protocol))
+    ]
+    return bool(pair.blocked_until > sighting.now and _matches(pair.blocked_port, sighting.dst_port))
+
+
+@step
+def is_over_limit(behaviour: Behaviour, sighting: Record) -> bool:
+    crowd = behaviour.crowds.records[find(behaviour.crowds, crowd_key(sighting.dst, sighting.opening))]
+    if crowd.blocked_until <= sighting.now:
+        return False
+    ports = crowd.blocked_port
+    is_covered = _matches(ports[0], sighting.src_port) and _matches(ports[1], sighting.dst_port)
+    return is_covered and not passes_limit(crowd, sighting.now)
+
+
+@step
+def _matches(blocked_port: int, port: int) -> bool:
+    return blocked_port in (ANY_PORT, port)
+
+
+@step
+def note_undelivered(behaviour: Behaviour, sighting: Record) -> None:
+    behaviour.hosts.records[claim(behaviour.hosts, sighting.dst)].shielded_at = sighting.now
+
+
+@step
+def answers_the_undelivered(behaviour: Behaviour, sighting: Record) -> bool:
+    """A capture goes on to show a victim answering packets that the switch would never have given it."""
+    if sighting.connection or sighting.opening == seen.SYN:
+        return False
+    if sighting.now - behaviour.hosts.records[sighting.sender].shielded_at < _ANSWER_WITHIN_S:
+        return True
+    return bool(behaviour.hosts.records[find(behaviour.hosts, sighting.dst)].blocked_until > sighting.now)

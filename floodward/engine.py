@@ -1,0 +1,247 @@
+"""Packets in, verdicts and blocks out: the one pipeline that the controller, scans and tests all run."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network
+from typing import NamedTuple
+
+import numpy as np
+
+from floodward.detect import enforcement, evidence
+from floodward.detect.blocks import DEFER, DROP, PASS, SETTLE, Block, Policy
+from floodward.detect.model import Model
+from floodward.detect.response import block_for
+from floodward.detect.vote import NORMAL, Ensemble, vote
+from floodward.flows import events, services, tcp
+from floodward.flows.columns import COLUMNS, ROW
+from floodward.flows.features import leave_others_out, write_features
+from floodward.flows.sighting import host_key
+from floodward.flows.table import find, wipe
+from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
+from floodward.kernel import Array, Record, kernel, specialised, step
+from floodward.packets.batch import PACKET, RELAYED, Address, address_halves
+
+BLOCK_S = 300.0
+# Live, the switch's rule takes over within milliseconds, and the controller decides how long it stays.
+_HANDOVER_S = 2.0
+# Past this many connections in a row that are quick and unanswered, more wait a moment for the answers.
+_UNANSWERED_BURST = 32
+_FAILED_BEFORE = 3
+
+_STATUS = np.dtype(
+    [
+        ("connections", "i8"),
+        ("flagged", "i8"),
+        ("decisions", "i8"),  # in this batch
+        ("crowd_blocks_end", "f8"),
+        ("block_s", "f8"),
+        ("captured", "?"),
+        ("drop_flagged", "?"),
+        ("finished_connections", "?"),
+    ],
+    align=True,
+)
+
+
+class Outcome(NamedTuple):
+    verdicts: Array  # valid until the next batch
+    blocks: list[Block]
+
+
+class Counts(NamedTuple):
+    packets: int
+    connections: int
+    flagged: int
+
+
+class _Court(NamedTuple):
+    status: Array
+    ensemble: Ensemble
+    vote_weights: Array
+    row: Array
+    row_values: Array
+    allowed: Array  # per network: the halves of its address, then those of its mask
+
+
+class Engine:
+    """With `captured`, packets first pass a model of the switch: its meters, and the blocks made so far."""
+
+    def __init__(
+        self,
+        model: Model,
+        policy: Policy = "evidence",
+        allowed: Iterable[IPv4Network | IPv6Network] = (),
+        captured: bool = False,
+    ) -> None:
+        self._classes = model.classes
+        self._packets = 0
+        self._tracker = new_tracker()
+        block_s = BLOCK_S if captured else _HANDOVER_S
+        self._status = np.array(
+            [(0, 0, 0, 0, block_s, captured, policy == "paper", model.finished_connections)], _STATUS
+        )
+        row = np.zeros(1, ROW)
+        networks = np.array([_network_halves(network) for network in allowed], np.int64).reshape(-1, 4)
+        weights = evidence.vote_weights(model.classes)
+        self._court = _Court(
+            self._status, model.ensemble(COLUMNS), weights, row, row.view(np.float32), networks
+        )
+        self._verdicts, self._decisions = np.empty(0, np.uint8), np.empty(0, evidence.DECISION)
+        arguments = (self._tracker, self._court, np.empty(0, PACKET), self._verdicts, self._decisions)
+        # Numba takes longer to work out the types of these nested tuples than to judge a small batch.
+        self._judge_all = specialised(_judge_all, *arguments)
+        self._forgive = specialised(_forgive, self._tracker, 0, 0)
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self._packets, int(self._status["connections"][0]), int(self._status["flagged"][0]))
+
+    def process(self, packets: Array) -> Outcome:
+        if packets.dtype != PACKET or not packets.flags.c_contiguous:
+            packets = np.ascontiguousarray(packets, PACKET)
+        count = len(packets)
+        if count > len(self._verdicts):
+            self._verdicts, self._decisions = np.empty(count, np.uint8), np.empty(count, evidence.DECISION)
+        self._packets += count
+        decided = self._judge_all(self._tracker, self._court, packets, self._verdicts, self._decisions)
+        blocks = [
+            block_for(decision, packets[decision["position"]], self._classes[decision["attack"]])
+            for decision in self._decisions[:decided]
+        ]
+        return Outcome(self._verdicts[:count], blocks)
+
+    def forgive(self, address: Address) -> None:
+        self._forgive(self._tracker, *address_halves(address))
+
+
+def _network_halves(network: IPv4Network | IPv6Network) -> tuple[int, int, int, int]:
+    first, last = address_halves(network.network_address), address_halves(network.broadcast_address)
+    return *first, ~(first[0] ^ last[0]), ~(first[1] ^ last[1])
+
+
+@kernel
+def _forgive(tracker: Tracker, high: int, low: int) -> None:
+    hosts = tracker.behaviour.hosts
+    wipe(hosts, find(hosts, host_key(tracker.sighting[0].seed, high, low)))
+
+
+@kernel
+def _judge_all(tracker: Tracker, court: _Court, packets: Array, verdicts: Array, decisions: Array) -> int:
+    status = court.status[0]
+    status.decisions = 0
+    for position in range(len(packets)):
+        decision = decisions[status.decisions]
+        decision.position = position
+        decision.scope = evidence.NOTHING
+        verdicts[position] = _judge(tracker, court, packets[position], decision)
+        status.decisions += decision.scope != evidence.NOTHING
+    return int(status.decisions)
+
+
+@step
+def _judge(tracker: Tracker, court: _Court, packet: Record, decision: Record) -> int:
+    if not arrive(tracker, packet):
+        return PASS
+    status, sighting, behaviour = court.status[0], tracker.sighting[0], tracker.behaviour
+    is_limited = status.captured and status.crowd_blocks_end > sighting.now
+    if enforcement.is_blocked(behaviour, sighting) or (
+        is_limited and enforcement.is_over_limit(behaviour, sighting)
+    ):
+        enforcement.note_undelivered(behaviour, sighting)
+        return DROP
+    if status.captured and enforcement.answers_the_undelivered(behaviour, sighting):
+        return PASS
+    if not is_sent_up(tracker, packet, status.captured):
+        if sighting.held:
+            enforcement.note_undelivered(behaviour, sighting)
+        return DROP if sighting.held else PASS
+    connection = follow(tracker, packet)
+    status.connections += sighting.is_new and connection.protocol != services.ARP_CODE
+    if connection.origin != RELAYED and _is_due(tracker, status, connection):
+        _try(tracker, court, connection, packet, decision)
+    if decision.scope != evidence.NOTHING or connection.dropped:
+        return DROP
+    if settle(connection, sighting, packet):
+        return SETTLE
+    return DEFER if _outruns_answers(tracker, connection) else PASS
+
+
+@step
+def _is_due(tracker: Tracker, status: Record, connection: Record) -> bool:
+    sighting = tracker.sighting[0]
+    if not status.finished_connections:
+        return is_due(connection, sighting, tracker.happened)
+    # To a model of ended connections every fresh SYN looks like a flood's, so it is asked when they end.
+    if connection.excused or connection.flagged or connection.protocol == services.ARP_CODE:
+        return False
+    if connection.protocol != services.TCP_CODE:
+        return bool(sighting.is_new or sighting.wrong_fragments)
+    if sighting.is_new:
+        return bool(tracker.behaviour.pairs.records[sighting.pair].streak > _FAILED_BEFORE)
+    return tcp.is_over(connection)
+
+
+@step
+def _try(tracker: Tracker, court: _Court, connection: Record, packet: Record, decision: Record) -> None:
+    """Vote on the connection, and fill in the decision if that completes a case."""
+    status, sighting, behaviour = court.status[0], tracker.sighting[0], tracker.behaviour
+    write_features(court.row[0], court.row_values, behaviour, connection, sighting, packet)
+    attack, is_own = _vote(tracker, court, connection)
+    connection.suspect = attack != NORMAL
+    if attack == NORMAL:
+        evidence.credit(behaviour, sighting)
+        return
+    status.flagged += not connection.flagged and connection.protocol != services.ARP_CODE
+    connection.flagged = True
+    if _is_allowed(court.allowed, packet, sighting.from_originator):
+        return
+    if status.drop_flagged:
+        if not connection.dropped and connection.protocol != services.ARP_CODE:
+            decision.scope = evidence.CONNECTION
+        connection.dropped = True
+    else:
+        # One packet of these can crash its target, so none waits for a case to be made.
+        connection.dropped = connection.land or sighting.wrong_fragments > 0
+        decision.scope = evidence.weigh(behaviour, connection, sighting, court.vote_weights[attack], is_own)
+    if decision.scope != evidence.NOTHING:
+        decision.attack = attack
+        evidence.sentence(behaviour, connection, sighting, decision, sighting.now + status.block_s)
+        if decision.scope == evidence.CROWD:
+            status.crowd_blocks_end = sighting.now + status.block_s
+
+
+@step
+def _vote(tracker: Tracker, court: _Court, connection: Record) -> tuple[int, bool]:
+    """The attack, and whether the sender's own behaviour shows it, so that nobody can frame a neighbour."""
+    attack = NORMAL
+    for is_alone in (False, True):
+        named = vote(court.ensemble, court.row_values)
+        if named == NORMAL or is_alone:
+            return (attack, False) if named == NORMAL else (named, True)
+        attack = named
+        if court.status[0].finished_connections:
+            break
+        leave_others_out(court.row_values)
+    # Such a model knows only the shared windows: the sender must have filled about half of them itself.
+    opened = tracker.behaviour.pairs.records[tracker.sighting[0].pair].tally[events.SECOND, events.OPENED]
+    return attack, bool(4 * opened >= connection.host_size[0])
+
+
+@step
+def _is_allowed(networks: Array, packet: Record, from_originator: bool) -> bool:
+    high, low = (packet.src_high, packet.src_low) if from_originator else (packet.dst_high, packet.dst_low)
+    for network in range(len(networks)):
+        if (
+            high & networks[network, 2] == networks[network, 0]
+            and low & networks[network, 3] == networks[network, 1]
+        ):
+            return True
+    return False
+
+
+@step
+def _outruns_answers(tracker: Tracker, connection: Record) -> bool:
+    sighting = tracker.sighting[0]
+    if not (sighting.is_new and sighting.held) or sighting.to_group or connection.excused:
+        return False
+    pair = tracker.behaviour.pairs.records[sighting.pair]
+    return bool(min(pair.streak, pair.tally[events.BURST, events.OPENED]) > _UNANSWERED_BURST)

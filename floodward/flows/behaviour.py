@@ -1,0 +1,237 @@
+"""Fading tallies of what originators do, kept three ways.
+
+A sender's tally covers all that one host opens, and a pair's what it opens to one target over one protocol.
+Nobody else can add to those. A crowd's covers all who open one kind of connection to one target.
+"""
+
+import math
+from typing import NamedTuple
+
+from floodward.flows import events, services, sighting as seen
+from floodward.flows.table import Table, claim, find, new_table, record_type
+from floodward.kernel import Array, Record, step
+from floodward.packets.numbers import mix
+
+_WEB, _BROKER = services.APPLICATIONS.index("web"), services.APPLICATIONS.index("broker")
+_WEB_PORTS = (80, 443, 8000, 8080, 8443)
+_BROKER_PORTS = (1883, 8883)
+_HTTP_METHODS = tuple(int.from_bytes(method, "big") for method in (b"GET ", b"POST", b"HEAD", b"PUT "))
+_MQTT_CONNECT = int.from_bytes(b"MQTT", "big")
+
+_FADE_STEP_S = 0.002  # shorter gaps are saved up, to spare the exponentials
+_FAMILIAR_S = 60.0
+_INVITATION_S = 6.0
+_PAUSE_S = 2.0
+
+_TALLIED = [
+    ("faded_at", "f8"),
+    ("last_sent", "f8"),
+    ("active_since", "f8"),
+    ("payload_head", "i8"),
+    ("payload_digest", "i8"),
+    ("tally", "f4", (3, events.WIDTH)),
+    # The engine's case against it; see detect/evidence.py.
+    ("evidence", "f4"),
+    ("accused_at", "f8"),
+    ("blocked_until", "f8"),
+]
+HOST = record_type(
+    [
+        *_TALLIED,
+        ("proven", "?"),  # has completed a connection, so its address is real
+        ("sought", "f4"),  # packets a second sent to it in connections that are not complete
+        ("sought_at", "f8"),
+        ("spent", "f4", 3),  # of each meter's burst
+        ("spent_at", "f8", 3),
+        ("shielded_at", "f8"),  # when a packet to it was last stopped
+        ("flows_blocked", "u1"),
+        ("flow_blocks_end", "f8"),
+    ]
+)
+PAIR = record_type(
+    [
+        *_TALLIED,
+        ("streak", "f4"),  # connections opened since one last completed
+        ("streak_since", "f8"),
+        ("answered", "?"),
+        ("last_port", "i4"),
+        ("blocked_port", "i4"),
+    ]
+)
+# Ports hold a running majority vote among flagged packets: source, then destination.
+CROWD = record_type(
+    [
+        *_TALLIED,
+        ("port", "i4", 2),
+        ("port_lead", "i4", 2),
+        ("port_votes", "i4"),
+        ("blocked_port", "i4", 2),
+        ("senders_blocked", "i4"),
+        ("spent", "f4", 1),
+        ("spent_at", "f8", 1),
+    ]
+)
+_MEMO = record_type([("time", "f8")])
+
+
+class Behaviour(NamedTuple):
+    hosts: Table
+    pairs: Table
+    crowds: Table
+    memos: Table  # when a pair last used a port, or a host last called out to a group
+
+
+def new_behaviour() -> Behaviour:
+    return Behaviour(new_table(HOST, 16), new_table(PAIR, 16), new_table(CROWD, 14), new_table(_MEMO, 17))
+
+
+@step
+def pair_key(originator: int, responder: int, protocol: int) -> int:
+    return mix(originator + protocol, responder >> 1)
+
+
+@step
+def crowd_key(responder: int, opening: int) -> int:
+    return mix(responder, opening + 1)
+
+
+@step
+def note_sought(hosts: Table, host_key: int, now: float) -> None:
+    host = hosts.records[claim(hosts, host_key)]
+    host.sought = sought(host, now) + 1
+    host.sought_at = now
+
+
+@step
+def sought(host: Record, now: float) -> float:
+    return float(host.sought / (1 + now - host.sought_at))
+
+
+@step
+def tally_packet(
+    behaviour: Behaviour, connection: Record, sighting: Record, packet: Record, happened: Array
+) -> None:
+    """Add a packet of either direction to the tallies of its connection's originator."""
+    is_sent = sighting.from_originator
+    originator, responder = (sighting.src, sighting.dst) if is_sent else (sighting.dst, sighting.src)
+    sighting.pair = claim(behaviour.pairs, pair_key(originator, responder, connection.protocol))
+    pair = behaviour.pairs.records[sighting.pair]
+    sighting.crowd = claim(behaviour.crowds, crowd_key(responder, connection.opening))
+    crowd = behaviour.crowds.records[sighting.crowd]
+    sighting.originator = sighting.sender if is_sent else claim(behaviour.hosts, originator)
+    sender = behaviour.hosts.records[sighting.originator]
+    if happened[events.OPENED]:
+        _note_opening(behaviour.memos, sender, pair, connection, sighting, happened)
+        happened[events.BARE] = connection.opening == seen.SYN and not packet.has_tcp_options
+    if is_sent:
+        _note_manner(pair, crowd, connection, sighting, packet, happened)
+    if happened[events.COMPLETED]:
+        happened[events.HOSTS_ANSWERED] = not pair.answered
+        pair.answered = True
+        pair.streak = 0
+        sender.proven |= connection.opening == seen.SYN
+    _add(pair, happened, sighting.now)
+    _add(sender, happened, sighting.now)
+    _add(crowd, happened, sighting.now)
+
+
+@step
+def tally_refusal(behaviour: Behaviour, refused: Record, sighting: Record) -> None:
+    """Add an ICMP error to the tallies of the host that it is sent to."""
+    pair = claim(behaviour.pairs, pair_key(sighting.dst, sighting.src, refused.protocol))
+    crowd = claim(behaviour.crowds, crowd_key(sighting.src, refused.opening))
+    for scale in range(3):
+        behaviour.pairs.records[pair].tally[scale, events.REFUSED] += 1
+        behaviour.crowds.records[crowd].tally[scale, events.REFUSED] += 1
+
+
+@step
+def _note_opening(
+    memos: Table, sender: Record, pair: Record, connection: Record, sighting: Record, happened: Array
+) -> None:
+    now = sighting.now
+    if now - pair.last_sent > _FAMILIAR_S:
+        happened[events.HOSTS] = 1
+        pair.answered = False
+        pair.streak = 0
+        pair.last_port = -1
+    happened[events.STRANGERS] = not sender.proven
+    if pair.streak == 0:
+        pair.streak_since = now
+    pair.streak += 1
+    if connection.protocol > services.UDP_CODE:
+        return
+    port = sighting.dst_port
+    if port != pair.last_port:
+        memo = memos.records[claim(memos, mix(pair.key, port))]
+        happened[events.PORTS] = now - memo.time > _FAMILIAR_S
+        memo.time = now
+        pair.last_port = port
+    if connection.protocol == services.TCP_CODE:
+        connection.application = _WEB if port in _WEB_PORTS else _BROKER if port in _BROKER_PORTS else 0
+    elif not sighting.to_group:
+        connection.invited = now - memos.records[find(memos, mix(sighting.dst, port))].time < _INVITATION_S
+
+
+@step
+def note_invitation(memos: Table, sighting: Record) -> None:
+    """A call to a group, such as a discovery request, is answered by connections of the answerers' own."""
+    memos.records[claim(memos, mix(sighting.src, sighting.src_port))].time = sighting.now
+
+
+@step
+def _note_manner(
+    pair: Record, crowd: Record, connection: Record, sighting: Record, packet: Record, happened: Array
+) -> None:
+    if connection.protocol == services.TCP_CODE:
+        if packet.payload_size and connection.bytes_counted <= packet.payload_size:
+            if packet.payload_head >> 32 in _HTTP_METHODS:
+                connection.application = _WEB
+            elif packet.payload_head & 0xFFFFFFFF == _MQTT_CONNECT:
+                connection.application = _BROKER
+    elif packet.payload_digest and packet.transport_offset:
+        # The nearest earlier payload is the one to compare with.
+        if connection.payload_digest:
+            _compare_payload(connection, packet, happened)
+        elif pair.payload_digest:
+            _compare_payload(pair, packet, happened)
+        elif crowd.payload_digest:
+            _compare_payload(crowd, packet, happened)
+        connection.payload_head = pair.payload_head = crowd.payload_head = packet.payload_head
+        connection.payload_digest = pair.payload_digest = crowd.payload_digest = packet.payload_digest
+    if not sighting.is_new:
+        weight = 1 / min(connection.packets[0] - 1, 16)
+        connection.gap_s += (sighting.now - connection.last_sent - connection.gap_s) * weight
+        connection.repeat_share += (happened[events.REPEATS] - connection.repeat_share) * weight
+        connection.scrambled_share += (happened[events.SCRAMBLED] - connection.scrambled_share) * weight
+    connection.last_sent = sighting.now
+
+
+@step
+def _compare_payload(earlier: Record, packet: Record, happened: Array) -> None:
+    difference = earlier.payload_head ^ packet.payload_head
+    bytes_in_common = 0
+    for shift in range(0, 64, 8):
+        bytes_in_common += difference >> shift & 0xFF == 0
+    happened[events.REPEATS] = earlier.payload_digest == packet.payload_digest
+    happened[events.SCRAMBLED] = bytes_in_common <= 1
+
+
+@step
+def _add(record: Record, happened: Array, now: float) -> None:
+    elapsed = now - record.faded_at
+    if elapsed > _FADE_STEP_S:
+        record.faded_at = now
+        for scale in range(3):
+            # Fading all the way to zero keeps clear of denormal numbers, which are slow.
+            factor = math.exp(-elapsed / events.FADE_S[scale]) if elapsed < 16 * events.FADE_S[scale] else 0.0
+            for event in range(events.WIDTH):
+                faded = record.tally[scale, event] * factor
+                record.tally[scale, event] = faded if faded > 1e-4 else 0.0
+    for scale in range(3):
+        for event in range(events.WIDTH):
+            record.tally[scale, event] += happened[event]
+    if happened[events.PACKETS]:
+        if now - record.last_sent > _PAUSE_S:
+            record.active_since = now
+        record.last_sent = now

@@ -1,0 +1,71 @@
+"""Fragments: which connection each belongs to, and whether they fit together."""
+
+from floodward.flows import events, sighting as seen
+from floodward.flows.table import Table, claim, record_type, wipe
+from floodward.kernel import Array, Record, step
+from floodward.packets import batch
+from floodward.packets.numbers import mix
+
+# Short, because a fast sender uses an identifier again within seconds.
+_LIFETIME_S = 1.0
+
+DATAGRAM = record_type(
+    [
+        ("started", "f8"),
+        ("size", "i4"),  # 0 until the last fragment is seen
+        ("received", "i4"),
+        ("first_end", "i4"),
+        ("previous_start", "i4"),
+        ("previous_end", "i4"),
+        ("src_port", "u2"),
+        ("dst_port", "u2"),
+        ("opening", "u1"),
+        ("has_header", "?"),
+    ]
+)
+
+
+@step
+def follow_fragment(datagrams: Table, sighting: Record, packet: Record, happened: Array) -> None:
+    slot = claim(datagrams, mix(mix(sighting.src, packet.fragment_id << 8 | packet.protocol), sighting.dst))
+    datagram = datagrams.records[slot]
+    start, end = packet.fragment_start, packet.fragment_start + packet.fragment_size
+    is_duplicate = start == datagram.previous_start and end == datagram.previous_end
+    is_whole = datagram.size and datagram.received >= datagram.size
+    if sighting.now - datagram.started > _LIFETIME_S or (is_whole and not is_duplicate):
+        wipe(datagrams, slot)
+        datagram.started = sighting.now
+        happened[events.LOOSE_FRAGMENTS] = 1
+        is_duplicate = False
+    if packet.transport_offset:
+        datagram.has_header = True
+        datagram.src_port, datagram.dst_port = sighting.src_port, sighting.dst_port
+        datagram.opening = sighting.opening
+    elif datagram.has_header:
+        sighting.src_port, sighting.dst_port = datagram.src_port, datagram.dst_port
+        sighting.opening = datagram.opening
+    if is_duplicate or (start == 0 and end == datagram.first_end):
+        return
+    sighting.oversize = end > (65535 if packet.kind == batch.IPV6 else 65515)
+    sighting.wrong_fragments = _faults(datagram, packet, start, end) + sighting.oversize
+    datagram.previous_start, datagram.previous_end = start, end
+    datagram.received += end - start
+    if start == 0:
+        datagram.first_end = end
+    if not packet.more_fragments:
+        datagram.size = end
+    if datagram.size and datagram.received >= datagram.size:
+        happened[events.LOOSE_FRAGMENTS] -= 1
+
+
+@step
+def _faults(datagram: Record, packet: Record, start: int, end: int) -> int:
+    misaligned = packet.more_fragments and (end - start) % 8 != 0
+    overlaps = start < datagram.first_end or (start < datagram.previous_end and datagram.previous_start < end)
+    ends_too_soon = not packet.more_fragments and end < datagram.previous_end
+    return int(misaligned) + int(overlaps) + int(ends_too_soon)
+
+
+@step
+def starts_datagram(sighting: Record, packet: Record) -> bool:
+    return bool(packet.transport_offset or sighting.opening == seen.FRAGMENT)

@@ -1,0 +1,77 @@
+"""A hash table of fixed size for kernels. When it is full, records that were never used twice go first."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from floodward.kernel import Array, step
+
+# Keys are 64-bit hashes under a secret seed, so nobody can aim for a collision or a long chain.
+_BOOKKEEPING = [("key", "i8"), ("next", "i4"), ("reused", "?")]
+
+
+class Table(NamedTuple):
+    heads: Array  # of the chains; after them comes the slot that was last handed out
+    records: Array  # slot 0 stays blank and stands for "none"
+
+
+def record_type(fields: list[Any]) -> np.dtype[Any]:
+    return np.dtype(_BOOKKEEPING + fields, align=True)
+
+
+def new_table(record: np.dtype[Any], size_bits: int) -> Table:
+    return Table(np.zeros((2 << size_bits) + 1, np.int32), np.zeros(1 << size_bits, record))
+
+
+@step
+def find(table: Table, key: int) -> int:
+    slot: int = table.heads[key & len(table.heads) - 2]
+    while slot and table.records[slot].key != key:
+        slot = table.records[slot].next
+    return slot
+
+
+@step
+def claim(table: Table, key: int) -> int:
+    """The key's slot, blank if the key is new."""
+    slot = find(table, key)
+    if slot:
+        table.records[slot].reused = True
+        return slot
+    slot = _free_a_slot(table)
+    chain = key & len(table.heads) - 2
+    table.records[slot] = table.records[0]
+    table.records[slot].key = key
+    table.records[slot].next = table.heads[chain]
+    table.heads[chain] = slot
+    return slot
+
+
+@step
+def wipe(table: Table, slot: int) -> None:
+    key, following = table.records[slot].key, table.records[slot].next
+    table.records[slot] = table.records[0]
+    table.records[slot].key = key
+    table.records[slot].next = following
+
+
+@step
+def _free_a_slot(table: Table) -> int:
+    records = table.records
+    slot: int = table.heads[-1]
+    while True:
+        slot = slot + 1 if slot + 1 < len(records) else 1
+        if not records[slot].reused:
+            break
+        records[slot].reused = False
+    table.heads[-1] = slot
+    if records[slot].key:
+        chain = records[slot].key & len(table.heads) - 2
+        before = table.heads[chain]
+        if before == slot:
+            table.heads[chain] = records[slot].next
+        else:
+            while records[before].next != slot:
+                before = records[before].next
+            records[before].next = records[slot].next
+    return slot
