@@ -1,6 +1,7 @@
 """The --devices file: a table of name, mac and, optionally, ip."""
 
 import re
+import unicodedata
 from ipaddress import ip_interface
 from pathlib import Path
 
@@ -20,8 +21,8 @@ _HEADINGS = {
 
 
 def read_inventory(path: Path) -> list[Device]:
-    rows = [(line, cells) for line, cells in read_rows(path) if any(cells) and not cells[0].startswith("#")]
-    columns, body = _find_columns(path, rows)
+    columns, rows = _find_columns(path, list(read_rows(path)))
+    body = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
     if len(body) > MAX_DEVICES:
         raise FloodwardError(f"{path} lists {len(body)} devices; a subdomain holds up to {MAX_DEVICES}")
     devices, faults = [], []
@@ -58,9 +59,9 @@ def _find_columns(
         columns = _columns(cells)
         if len(columns["mac"]) > 1:
             raise FloodwardError(f"{path}, line {line}: there is more than one mac column")
-        if columns["mac"]:
+        if columns["mac"] and (len(cells) > 1 or not cells[0].startswith("#")):
             return columns, rows[position + 1 :]
-        if len(cells) > 1 and canonical_mac(cells[1]):
+        if len(cells) > 1 and canonical_mac(cells[1]) and not cells[0].startswith("#"):
             return {"name": [0], "mac": [1], "ip": [2]}, rows[position:]
     raise FloodwardError(f"{path} has no mac column: its header should be name,mac,ip")
 
@@ -74,7 +75,7 @@ def _device(name: str, mac: str, ip: str) -> Device:
     if canonical is None or not is_device_mac(canonical):
         raise ValueError(f"{mac!r} is not the MAC of a device" if mac else "the MAC is missing")
     name = " ".join(name.split())
-    if len(name) > MAX_NAME or not name.isprintable():
+    if len(name) > MAX_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
         raise ValueError(f"a name has up to {MAX_NAME} printable characters, unlike {name[:80]!r}")
     addresses = list(dict.fromkeys(_address(text) for text in re.findall(r"[^\s,;]+", ip)))
     if len(addresses) > MAX_ADDRESSES:

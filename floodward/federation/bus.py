@@ -89,7 +89,7 @@ class Bus:
     def _listen(self) -> None:
         while True:
             try:
-                with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+                with self._redis.pubsub() as subscription:
                     self._follow(subscription)
             except (redis.RedisError, OSError) as error:
                 self._lost(error)

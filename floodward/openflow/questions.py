@@ -66,7 +66,7 @@ class Parking:
     def park(self, subject: str, question: Question) -> bool:
         """Returns whether it is time to ask about the subject."""
         now = time.monotonic()
-        bay = self._bays[subject] = self._bays.pop(subject, None) or _Bay()
+        bay = self._bays[subject] = self._bays.pop(subject, _Bay())
         bay.questions[question.frame] = now, question  # two switches may ask about one frame
         if len(bay.questions) > self.MAX_PACKETS:
             del bay.questions[next(iter(bay.questions))]
@@ -78,6 +78,6 @@ class Parking:
         return True
 
     def collect(self, subject: str) -> list[Question]:
-        bay = self._bays.pop(subject, None) or _Bay()
+        bay = self._bays.pop(subject, _Bay())
         oldest = time.monotonic() - self.WAIT_S
         return [question for parked, question in bay.questions.values() if parked > oldest]

@@ -1,0 +1,157 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from floodward.access import registry as limits
+from floodward.access.registry import Claim, Outcome, Registry
+from floodward.state import Device, Place
+
+A, B, C = (f"02:00:00:00:00:0{n}" for n in "abc")
+ONE, TWO = (Place(1, n, f"0a:00:00:00:00:0{n}", f"s1-eth{n}") for n in (1, 2))
+NEXT_RUN = Place(1, 1, "0a:00:00:00:00:99", "s1-eth1")
+
+
+def started(inventory=None, enrol=True, remembered=()):
+    registry = Registry(remembered)
+    registry.enrol_until = 1000 if enrol else 0
+    registry.start(inventory)
+    return registry
+
+
+def speak(registry, mac, place, address, proven=True, now=1):
+    return registry.sight(Claim(mac, place, address, proven), now)
+
+
+def camera():
+    return [Device(A, "camera", "listed", fixed=["10.0.0.1"])]
+
+
+def test_enrolment_ends():
+    registry = started()
+    assert speak(registry, A, ONE, "10.0.0.1") is Outcome.PASS
+    assert speak(registry, B, TWO, "10.0.0.2", now=1001) is Outcome.STRANGER
+    assert registry.owner("10.0.0.2") is None
+    registry.approve(B)
+    assert registry.owner("10.0.0.2").mac == B
+
+
+def test_an_address_is_learned_only_once_its_claimant_answers_for_it():
+    registry = started()
+    assert speak(registry, A, ONE, "10.0.0.2", proven=False) is Outcome.UNPROVEN
+    assert speak(registry, B, TWO, "10.0.0.2") is Outcome.PASS
+
+
+@pytest.mark.parametrize("address", ["10.0.0.2", "10.0.0.7", "fd00::2"])
+def test_a_device_cannot_use_a_second_ipv4_address_or_anothers(address):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    for own in ("10.0.0.2", "fd00::2"):
+        speak(registry, B, TWO, own)
+    assert speak(registry, A, ONE, address) is Outcome.FORGED
+    assert registry.devices[A].addresses == ["10.0.0.1"]
+
+
+@pytest.mark.parametrize("address", ["224.0.0.1", "255.255.255.255", "127.0.0.1", "ff02::1", "::1"])
+def test_special_addresses_are_never_learned(address):
+    assert speak(started(), A, ONE, address) is Outcome.FORGED
+
+
+def test_a_copied_mac_displaces_nobody_but_an_absent_device_may_move():
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    assert speak(registry, A, TWO, "10.0.0.1") is Outcome.COPIED_MAC
+    registry.ports_changed({TWO}, {1})
+    assert speak(registry, A, TWO, "10.0.0.5") is Outcome.PASS
+    assert (registry.devices[A].place, registry.devices[A].addresses) == (TWO, ["10.0.0.5"])
+
+
+@pytest.mark.parametrize(("connected", "outcome"), [({1}, Outcome.PASS), (set(), Outcome.FORGED)])
+def test_a_link_that_went_down_allows_one_new_address_and_a_lost_switch_none(connected, outcome):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.ports_changed(set(), connected)
+    registry.ports_changed({ONE}, {1})
+    assert speak(registry, A, ONE, "10.0.0.5") is outcome
+    assert speak(registry, A, ONE, "10.0.0.6") is Outcome.FORGED
+
+
+def test_an_absent_devices_address_is_given_again_with_a_clean_record():
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    forgiven = []
+    registry.changed_hands = forgiven.append
+    registry.ports_changed({NEXT_RUN}, {1})
+    assert speak(registry, B, NEXT_RUN, "10.0.0.1", now=2) is Outcome.PASS
+    assert (registry.devices[A].addresses, forgiven) == ([], ["10.0.0.1"])
+
+
+def test_an_inventory_address_takes_an_approval_and_returns_to_its_owner():
+    registry = started(camera())
+    assert speak(registry, B, TWO, "10.0.0.1") is Outcome.RESERVED
+    registry.approve(B)
+    assert speak(registry, B, TWO, "10.0.0.1") is Outcome.PASS
+    assert speak(registry, A, ONE, "10.0.0.1") is Outcome.PASS
+    assert speak(registry, B, TWO, "10.0.0.1") is Outcome.FORGED
+
+
+def test_approving_the_strangers_of_two_runs_gives_the_address_to_the_present_one():
+    for order in ([A, B], [B, A]):
+        registry = started(enrol=False)
+        speak(registry, A, ONE, "10.0.0.1")
+        registry.ports_changed({NEXT_RUN}, {1})
+        speak(registry, B, NEXT_RUN, "10.0.0.1", now=2)
+        for mac in order:
+            registry.approve(mac)
+        assert registry.owner("10.0.0.1").mac == B
+
+
+def test_a_device_taken_out_of_the_inventory_is_no_longer_admitted():
+    remembered = started(camera()).devices.values()
+    assert A in started(None, remembered=remembered).devices
+    assert A not in started([], remembered=remembered).devices
+
+
+def test_a_port_with_a_blocked_device_enrols_nobody():
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.is_blocked = lambda mac: mac == A
+    assert speak(registry, B, ONE, "10.0.0.2") is Outcome.STRANGER
+    assert speak(registry, C, TWO, "10.0.0.3") is Outcome.PASS
+
+
+def test_made_up_macs_fill_only_their_own_port():
+    registry = started(enrol=False)
+    outcomes = [speak(registry, f"02:00:00:01:{n >> 8:02x}:{n & 255:02x}", ONE, None) for n in range(600)]
+    assert outcomes.count(Outcome.STRANGER) == len(registry.devices) == limits.MAX_PER_PORT
+    assert speak(registry, A, TWO, None) is Outcome.STRANGER
+
+
+def test_the_oldest_ipv6_address_makes_room():
+    registry = started()
+    addresses = [f"fd00::{n:x}" for n in range(1, 40)]
+    for address in addresses:
+        speak(registry, A, ONE, address)
+    assert registry.devices[A].addresses == addresses[-limits.MAX_ADDRESSES :]
+
+
+MACS, PLACES = st.sampled_from([A, B, C]), st.sampled_from([ONE, TWO, NEXT_RUN])
+ADDRESSES = st.sampled_from([None, "10.0.0.1", "10.0.0.2", "fd00::1"])
+
+
+@given(
+    st.lists(st.tuples(MACS, PLACES, ADDRESSES) | st.sets(PLACES) | MACS | st.none(), max_size=40),
+    st.booleans(),
+)
+def test_no_history_leaves_two_active_devices_with_one_address(history, enrol):
+    registry = started(camera(), enrol)
+    for now, event in enumerate(history):
+        if isinstance(event, tuple):
+            speak(registry, *event, now=now)
+        elif isinstance(event, set):
+            registry.ports_changed(event, {1})
+        elif event:
+            registry.approve(event)
+        else:
+            registry = started(camera(), enrol, registry.devices.values())
+        for device in filter(registry.is_active, registry.devices.values()):
+            assert all(registry.owner(address) is device for address in device.addresses)

@@ -1,0 +1,188 @@
+"""ryu-manager as a process, with switches played by sockets on loopback."""
+
+import signal
+import socket
+import ssl
+import struct
+import subprocess
+import sys
+
+import pytest
+
+HELLO, ERROR, ECHO_REQUEST, ECHO_REPLY, FEATURES_REQUEST, FEATURES_REPLY = 0, 1, 2, 3, 5, 6
+PACKET_IN, PORTS_REQUEST, PORTS_REPLY = 10, 18, 19
+SUBDOMAIN = "floodward.controller.subdomain"
+
+RYU_APP = """
+from ryu import cfg
+from ryu.base import app_manager
+from ryu.controller import ofp_event
+from ryu.controller.handler import MAIN_DISPATCHER, set_ev_cls
+from ryu.lib.packet import ethernet, packet
+from ryu.ofproto import ofproto_v1_3
+
+
+class Watcher(app_manager.RyuApp):
+    OFP_VERSIONS = [ofproto_v1_3.OFP_VERSION]
+
+    @set_ev_cls(ofp_event.EventOFPPacketIn, MAIN_DISPATCHER)
+    def packet_in(self, event):
+        source = packet.Packet(event.msg.data).get_protocol(ethernet.ethernet).src
+        self.logger.info("%s %s", getattr(cfg.CONF, "greeting", "saw"), source)
+"""
+
+
+class Manager:
+    def __init__(self, folder, *arguments):
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            self.port = spare.getsockname()[1]
+        command = [
+            sys.executable,
+            "-m",
+            "floodward.openflow.launcher",
+            "--ofp-tcp-listen-port",
+            self.port,
+            *arguments,
+        ]
+        self.process = subprocess.Popen(
+            [str(word) for word in command], cwd=folder, stderr=subprocess.PIPE, text=True
+        )
+
+    def read_until(self, text):
+        lines = []
+        for line in self.process.stderr:
+            lines.append(line)
+            if text in line:
+                return lines
+        pytest.fail(f"no {text!r} in {lines}")
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=10)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(10), self.process.stderr.read()
+
+
+@pytest.fixture
+def launch(tmp_path):
+    (tmp_path / "watcher.py").write_text(RYU_APP)
+    started = []
+    yield lambda *arguments: started.append(Manager(tmp_path, *arguments)) or started[-1]
+    for manager in started:
+        manager.process.kill()
+        manager.process.communicate()
+
+
+def message(kind, body=b"", version=4):
+    return struct.pack("!BBHI", version, kind, 8 + len(body), 1) + body
+
+
+def await_message(stream, kind):
+    while True:
+        _, got, size, _ = struct.unpack("!BBHI", stream.read(8))
+        body = stream.read(size - 8)
+        if got == kind:
+            return body
+
+
+def shake_hands(switch, datapath_id=1):
+    stream = switch.makefile("rb")
+    switch.sendall(message(HELLO))
+    await_message(stream, FEATURES_REQUEST)
+    switch.sendall(message(FEATURES_REPLY, struct.pack("!Q16x", datapath_id)))
+    await_message(stream, PORTS_REQUEST)
+    switch.sendall(message(PORTS_REPLY, struct.pack("!H6x", 13)))
+    return stream
+
+
+def foreign_packet_in():
+    frame = bytes.fromhex("ffffffffffff 020000000007 9000") + bytes(46)
+    return message(
+        PACKET_IN, struct.pack("!IHBBQHHII6x", 0xFFFFFFFF, 60, 0, 0, 0, 1, 12, 0x80000004, 1) + frame
+    )
+
+
+@pytest.mark.parametrize(("app", "how"), [("watcher.py", signal.SIGINT), ("watcher", signal.SIGTERM)])
+def test_an_app_written_for_ryu_runs_and_stops_cleanly(launch, tmp_path, app, how):
+    (tmp_path / "flags.py").write_text(
+        "from ryu import cfg\ncfg.CONF.register_cli_opt(cfg.StrOpt('greeting'))"
+    )
+    manager = launch("--user-flags", "flags.py", "--greeting", "hello", "--observe-links", app)
+    assert manager.read_until("ready")[0].endswith(f" 127.0.0.1:{manager.port}\n")
+    with manager.connect() as switch, shake_hands(switch):
+        for byte in foreign_packet_in():
+            switch.sendall(bytes([byte]))
+        manager.read_until("hello 02:00:00:00:00:07")
+        status, rest = manager.stop(how)
+    assert (status, rest.split()[1:]) == (0, ["stopped"])
+
+
+def test_peers_that_are_no_use_get_one_line_each_and_hold_up_nobody(launch):
+    manager = launch("watcher.py")
+    manager.read_until("ready")
+    for _ in range(3):
+        with manager.connect() as old, old.makefile("rb") as stream:
+            assert stream.read(8).isascii()  # Mininet reads the greeting as text
+            old.sendall(message(HELLO, version=1))
+            await_message(stream, ERROR)
+    with manager.connect() as garbage:
+        garbage.sendall(bytes(64))
+        manager_lines = manager.read_until("does not speak OpenFlow")
+    assert len(manager_lines) == 2
+    assert "does not offer OpenFlow 1.3" in manager_lines[0]
+
+    with (
+        manager.connect() as deaf,
+        shake_hands(deaf),
+        manager.connect() as good,
+        shake_hands(good, 2) as stream,
+    ):
+        deaf.sendall(message(ECHO_REQUEST, bytes(60000)) * 300)
+        good.sendall(message(ECHO_REQUEST, b"still there?"))
+        assert await_message(stream, ECHO_REPLY) == b"still there?"
+
+
+def test_tls_admits_only_a_switch_with_a_certificate(launch, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    manager = launch("--ctl-privkey", key, "--ctl-cert", certificate, "--ca-certs", certificate, "watcher.py")
+    manager.read_until("with TLS")
+    context = ssl.create_default_context(cafile=certificate)
+    with context.wrap_socket(manager.connect(), server_hostname="test"):
+        manager.read_until("TLS with the switch at 127.0.0.1 failed")
+    context.load_cert_chain(certificate, key)
+    with context.wrap_socket(manager.connect(), server_hostname="test") as switch, shake_hands(switch):
+        switch.sendall(foreign_packet_in() * 400 + message(ECHO_REQUEST))
+        for _ in range(400):
+            manager.read_until("saw")
+
+
+def test_a_busy_port_is_one_line(launch):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
+        manager = launch("--ofp-tcp-listen-port", holder.getsockname()[1], "watcher.py")
+        assert manager.process.wait(60) == 1
+    (line,) = manager.process.stderr
+    assert "already in use" in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "cause"),
+    [
+        (["missing.py"], "", "cannot find the app missing.py"),
+        (["json"], "", "defines no RyuApp"),
+        (["--enrole", "5", "watcher.py"], "", "--enrole"),
+        (["watcher.py"], "enrol = soon", "enrol"),
+        (["watcher.py"], "state-dir = here", "did you mean state_dir?"),
+        ([SUBDOMAIN], "bus = redis://127.0.0.1:1", "give --name and --backbone"),
+        ([SUBDOMAIN], "devices = none.csv", "none.csv"),
+        (["floodward.controller.central", "--monitor"], "", "--monitor is for a subdomain"),
+    ],
+)
+def test_a_mistake_is_one_line(launch, tmp_path, arguments, config, cause):
+    (tmp_path / "ryu.conf").write_text(f"[DEFAULT]\n{config}\n")
+    manager = launch("--config-file", "ryu.conf", "--state-dir", tmp_path, *arguments)
+    assert manager.process.wait(60) != 0
+    (line,) = manager.process.stderr
+    assert cause in line
