@@ -16,11 +16,12 @@ from floodward.errors import FloodwardError
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.flows.services import VOCABULARIES
 from floodward.kernel import Array
-from floodward.packets.batch import MALFORMED, OTHER, address_from_halves
+from floodward.packets import batch
+from floodward.packets.batch import Frames, address_from_halves
 from floodward.packets.capture import Capture, read_capture
 from floodward.packets.headers import parse
 
-_SKIPPED_KINDS = {"not_ip": OTHER, "malformed": MALFORMED}
+_TRANSPORTS = [batch.TCP, batch.UDP, batch.ICMP, batch.ICMPV6]
 _ROWS_AT_ONCE = 16384
 _HUNDREDTHS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], object)
 
@@ -61,9 +62,25 @@ def distinct(blocks: Iterable[Block]) -> list[Block]:
     return list(first.values())
 
 
-def parsed_ahead(capture: Capture) -> Iterator[Array]:
-    """Batches of PACKET. A second thread reads and parses the next while the caller works on this one."""
-    batches = map(parse, capture)
+def _parse_and_count(frames: Frames, skipped: Counter[str]) -> Array:
+    packets = parse(frames)
+    codes = packets["kind"].astype(np.intp) << 8 | packets["protocol"]
+    counts = np.bincount(codes, minlength=(batch.MALFORMED + 1) << 8).reshape(-1, 256)
+    ip = counts[batch.IPV4] + counts[batch.IPV6]
+    skipped += Counter(
+        other_link_or_network=int(counts[batch.OTHER].sum()),
+        other_transport=int(ip.sum() - ip[_TRANSPORTS].sum()),
+        malformed=int(counts[batch.MALFORMED].sum()),
+    )
+    return packets
+
+
+def parsed_ahead(capture: Capture, skipped: Counter[str]) -> Iterator[Array]:
+    """Batches of PACKET, with the records that nothing follows counted in `skipped`.
+
+    A second thread reads and parses the next batch while the caller works on this one.
+    """
+    batches = (_parse_and_count(frames, skipped) for frames in capture)
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (packets := coming.result()) is not None:
@@ -103,10 +120,8 @@ def scan_file(file: str, engine: Engine, on_progress: Callable[[int], None] = la
     """Run a fresh engine over a capture. `on_progress` is told the bytes read so far."""
     report, capture = Report(file), read_capture(file)
     try:
-        for packets in parsed_ahead(capture):
+        for packets in parsed_ahead(capture, report.skipped):
             report.blocks += engine.process(packets).blocks
-            for reason, kind in _SKIPPED_KINDS.items():
-                report.skipped[reason] += int(np.count_nonzero(packets["kind"] == kind))
             on_progress(capture.bytes_read)
     except FloodwardError as error:
         report.error = str(error)
@@ -116,5 +131,5 @@ def scan_file(file: str, engine: Engine, on_progress: Callable[[int], None] = la
         report.error = f"{file}: {capture.problem}"
     report.packets, report.cut_off = capture.packets, capture.cut_off
     report.connections, report.flagged = int(engine.counts.connections), int(engine.counts.flagged)
-    report.blocks, report.skipped = distinct(report.blocks), +report.skipped
+    report.blocks = distinct(report.blocks)
     return report

@@ -25,7 +25,7 @@ def healthy_tape():
     tape.udp(0, CLIENT, VICTIM, 40000, 53, bytes(30))
     tape.udp(0.001, VICTIM, CLIENT, 53, 40000, bytes(90))
     tape.ethernet(0.002, CLIENT, VICTIM, b"\x88\xcc", bytes(46))
-    tape.ethernet(0.003, CLIENT, VICTIM, b"\x08\x00", bytes(5))
+    tape.ip(0.003, CLIENT, VICTIM, 47, bytes(5))
     return tape
 
 
@@ -68,7 +68,7 @@ def test_a_flood_is_blocked_once_and_the_next_file_starts_afresh(flood, healthy)
         "connections": 1,
         "flagged": 0,
         "blocks": [],
-        "skipped": {"not_ip": 1, "malformed": 1},
+        "skipped": {"other_link_or_network": 1, "other_transport": 1},
         "cut_off": False,
         "error": None,
     }
@@ -101,7 +101,7 @@ def test_bad_files_get_their_lines_and_lose_no_others(tmp_path, healthy):
 def test_the_summary_shows_blocks_and_keeps_a_file_name_as_text(flood):
     odd = flood.rename(flood.with_name("[bold]\x1b[2J.pcap"))
     output = run("scan", odd).stdout
-    assert r"[bold]\x1b[2J.pcap: packets 604 (skipped: 1 not IP, 1 malformed)" in output
+    assert r"[bold]\x1b[2J.pcap: packets 604 (skipped: 1 other link or network, 1 other transport)" in output
     assert "10.0.0.66" in output
 
 
@@ -129,6 +129,11 @@ def test_features_are_kdd_rows(healthy):
         "0,udp,domain_u,SF,30,90,0,0,0,1,1,0.00,0.00,0.00,0.00,1.00,0.00,0.00,"
         "1,1,1.00,0.00,1.00,0.00,0.00,0.00,0.00,0.00",
     ]
+
+
+def test_features_count_what_they_skip(tmp_path):
+    write_pcap(tmp_path / "runts", [batch.ethernet_frames([(0, bytes(12) + b"\x08\x00E")] * 3)])
+    assert run("features", tmp_path / "runts").stderr == "Skipped: 3 malformed\n"
 
 
 def test_features_label_what_the_attacker_opened(flood):

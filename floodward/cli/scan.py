@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -29,18 +30,21 @@ def _block_table(blocks: "Iterable[Block]") -> "Table":
     headings = ("Source", "Target", "Attack", "After", "Action", "Match")
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
     for block in blocks:
-        match = " ".join(f"{name}={value}" for name, value in block.match.items())
+        fields = (f"{name}={value}" for name, value in block.match.items())
+        match = "all from the source" if block.scope == "sender" else "\n".join(fields)
         ends = (str(end or "many") for end in (block.source, block.target))
         table.add_row(*ends, block.attack, f"{block.after_s:.3f} s", block.action, match)
     return table
 
 
+def _reasons(skipped: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped.items())
+
+
 def _summary(report: "Report") -> str:
-    skipped = ", ".join(
-        f"{count:,} {reason.replace('_ip', ' IP')}" for reason, count in report.skipped.items()
-    )
+    skipped = f" (skipped: {_reasons(report.skipped)})" if report.skipped else ""
     return (
-        f"{report.file}: packets {report.packets:,}{f' (skipped: {skipped})' if skipped else ''}, "
+        f"{report.file}: packets {report.packets:,}{skipped}, "
         f"connections {report.connections:,}, flagged {report.flagged:,}, blocks {len(report.blocks):,}"
     )
 
@@ -129,9 +133,12 @@ def features(file: Path, attacker: tuple[IPv4Network | IPv6Network, ...]) -> Non
     from floodward.scan import parsed_ahead, sent_by, write_features
 
     capture = read_capture(file)
-    records = connection_records(parsed_ahead(capture))
+    skipped: Counter[str] = Counter()
+    records = connection_records(parsed_ahead(capture, skipped))
     attacks = sent_by(records.openers, attacker) if attacker else None
     write_features(records.rows, attacks, sys.stdout)
+    if skipped:
+        click.echo(f"Skipped: {_reasons(skipped)}", err=True)
     if attacks is not None and not attacks.any():
         click.echo(f"Warning: no connection was opened from {', '.join(map(str, attacker))}", err=True)
     if capture.damage:

@@ -27,7 +27,7 @@ def test_every_tcp_state_comes_back(flag):
     assert extracted(row, "normal", np.random.default_rng(0))[basic].tolist() == row[basic].tolist()
 
 
-@pytest.mark.parametrize("label", filter(is_visible, profile_labels()))
+@pytest.mark.parametrize("label", [label for label in profile_labels() if is_visible(label)])
 def test_features_come_back_close(label):
     rng = np.random.default_rng(0)
     close = measure_fidelity(draw_records(label, 5, rng), label, rng).close
