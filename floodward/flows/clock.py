@@ -24,7 +24,7 @@ CLOCK = np.dtype(
 def advance(clock: Record, timestamp: float) -> float:
     gap = timestamp - clock.latest
     if clock.now == 0:
-        clock.now = START
+        clock.now = clock.left_at = START
         clock.latest = clock.left_behind = timestamp
     elif 0 <= gap <= _SAME_TIMELINE_S:
         clock.now += gap

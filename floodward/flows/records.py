@@ -65,7 +65,7 @@ def _write_rows(tracker: Tracker, ended: Array, openers: Array, rows: Array) -> 
         if _began_with_the_server(connection, opener):
             _turn_round(connection, opener)
         destination = seen.host_key(tracker.sighting[0].seed, opener.dst_high, opener.dst_low)
-        windows.enter(tracker.windows, connection, destination, opener.src_port)
+        windows.enter(tracker.windows, connection, destination, opener.src_port, opener.dst_port)
         windows.restate(tracker.windows, connection, windows.error_of(tcp.kdd_flag(connection), True))
         write_kdd_features(rows[serial], connection)
 

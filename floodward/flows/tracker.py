@@ -83,7 +83,7 @@ def follow(tracker: Tracker, packet: Record) -> Record:
     connection = tracker.connections.records[sighting.connection]
     if connection.protocol != services.ARP_CODE:
         if sighting.is_new:
-            windows.enter(tracker.windows, connection, sighting.dst, sighting.src_port)
+            windows.enter(tracker.windows, connection, sighting.dst, sighting.src_port, sighting.dst_port)
         windows.restate(tracker.windows, connection, windows.error_of(tcp.kdd_flag(connection), False))
     if sighting.from_originator and connection.opening >= seen.SYN_ACK:
         # A victim's answers to packets that a meter hid look unprovoked.

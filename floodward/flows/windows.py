@@ -62,7 +62,7 @@ def error_of(flag: int, has_ended: bool) -> int:
 
 
 @step
-def enter(windows: Windows, connection: Record, destination: int, src_port: int) -> None:
+def enter(windows: Windows, connection: Record, destination: int, src_port: int, dst_port: int) -> None:
     serial = windows.serials[_NEXT]
     ring, groups = windows.ring, windows.groups
     while windows.serials[BY_TIME] < serial and (
@@ -79,9 +79,12 @@ def enter(windows: Windows, connection: Record, destination: int, src_port: int)
     entry.time = connection.started
     entry.error = NO_ERROR
     entry.host = claim(groups, destination)
-    entry.service = claim(groups, mix(1, connection.service + 2))
-    entry.both = claim(groups, mix(destination, connection.service + 1))
-    entry.port = claim(groups, mix(destination, (src_port + 1) << 8))
+    # In the data, ports that share a name are still different services, and ICMP has no source port.
+    is_icmp = connection.protocol == services.ICMP_CODE
+    which = 1 + (connection.protocol << 16) + (connection.service if is_icmp else dst_port)
+    entry.service = claim(groups, mix(0, which))
+    entry.both = claim(groups, mix(destination, which))
+    entry.port = claim(groups, mix(destination, (1 if is_icmp else src_port + 1) << 20))
     host, service = groups.records[entry.host], groups.records[entry.service]
     for window in range(2):
         _count(groups, entry, window, 1)

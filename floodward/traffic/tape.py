@@ -25,10 +25,10 @@ class Host(NamedTuple):
 def host(address: Address, mac: bytes | None = None) -> Host:
     """A host whose MAC, unless given, follows from its address."""
     packed = address.packed
+    if address.is_multicast and address.version == 6:
+        return Host(packed, b"\x33\x33" + packed[-4:])
     if address.is_multicast:
-        return Host(
-            packed, b"\x33\x33" + packed[-4:] if address.version == 6 else b"\x01\x00\x5e" + packed[1:]
-        )
+        return Host(packed, b"\x01\x00\x5e" + (int(address) & 0x7FFFFF).to_bytes(3, "big"))
     return Host(packed, mac or b"\x02\x00" + packed[-4:])
 
 
@@ -71,9 +71,16 @@ class Tape:
         self._marks: list[int] = []
         self._datagrams = 0
 
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def order(self) -> NDArray[np.intp]:
+        """For each frame that `play` gives, how many were written before it."""
+        return np.argsort([time for time, _ in self._frames], kind="stable")
+
     def play(self) -> tuple[Frames, NDArray[np.int64]]:
         """The frames by time, and their marks."""
-        order = np.argsort([time for time, _ in self._frames], kind="stable")
+        order = self.order()
         frames = batch.ethernet_frames(self._frames[position] for position in order.tolist())
         return frames, np.array(self._marks, np.int64)[order]
 
