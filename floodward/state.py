@@ -18,7 +18,7 @@ from floodward.detect.blocks import Match, Scope
 from floodward.errors import FloodwardError
 
 VERSION = 1
-DATABASE = "state.db"
+DATABASE = "floodward.db"
 LOCK = "controller.lock"
 WRITE_EVERY_S = 0.04
 ANSWER_WITHIN_S = 5

@@ -85,7 +85,7 @@ class Fabric:
         self._confirmed = {end for end in self._confirmed if self._both_ends_up(end)}
         self._span()
         for switch, places in live.items():
-            questions = [pipeline.questions_from(place.port) for place in places]
+            questions = [rule for place in places for rule in pipeline.questions_from(place.port)]
             trunks = [pipeline.trunk(end.port, end in self.tree) for end in places if end in self._confirmed]
             switch.set_rules("ports", questions + trunks)
         self.changed()

@@ -1,6 +1,7 @@
 """Accepts switches in place of OS-Ken's server, which shares a busy port and knows only its own Datapath."""
 
 import contextlib
+import errno
 import logging
 import socket
 import ssl
@@ -52,10 +53,12 @@ class Listener:
         return server
 
     def _cannot_listen(self, port: int, error: Exception) -> FloodwardError:
-        return FloodwardError(
-            f"cannot listen on {self._options.ofp_listen_host}:{port}: {getattr(error, 'strerror', error)}. "
-            "Stop what holds the port, or change --ofp-tcp-listen-port or --ofp-listen-host"
-        )
+        where = f"{self._options.ofp_listen_host}:{port}"
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            return FloodwardError(
+                f"{where} is in use: stop what holds it, or give another --ofp-tcp-listen-port"
+            )
+        return FloodwardError(f"cannot listen on {where}: {error}")
 
     def listen(self) -> str:
         """Start to accept switches, and say where."""

@@ -20,6 +20,7 @@ from oslo_config import cfg
 from floodward import config
 from floodward.errors import FloodwardError
 from floodward.openflow import ryu_names
+from floodward.openflow.app import ControllerApp
 from floodward.openflow.listener import Listener
 
 HANDSHAKE_APP = "os_ken.controller.ofp_handler"
@@ -36,6 +37,11 @@ def run(arguments: list[str]) -> None:
     manager = AppManager.get_instance()
     _load_apps(manager)
     listener = Listener(CONF)
+    if all(
+        app.__module__ == HANDSHAKE_APP or issubclass(app, ControllerApp)
+        for app in manager.applications_cls.values()
+    ):
+        _refuse_unknown_keys()  # before a state folder is touched; other apps may declare keys as they start
     try:
         manager.instantiate_apps(**manager.create_contexts())
         _refuse_unknown_keys()
@@ -79,7 +85,7 @@ def _read_options(arguments: list[str]) -> None:
 
 
 def _refuse_unknown_keys() -> None:
-    """A misspelt key would otherwise be ignored in silence. Apps have declared their own by now."""
+    """A misspelt key would otherwise be ignored in silence."""
     known = list(CONF)
     for path in CONF.config_file:
         sections: dict[str, dict[str, list[str]]] = {}

@@ -145,8 +145,17 @@ def gate() -> Rule:
     )
 
 
-def questions_from(port: int) -> Rule:
-    return Rule(ASK, 10, {"in_port": port}, (TO_CONTROLLER,), meter=QUESTIONS, tag=wire.TAG_QUESTION)
+def questions_from(port: int) -> Iterator[Rule]:
+    # Probes have a meter of their own, or the storm in a loop would hide the probes that end it.
+    for priority, match in ((15, {"eth_type": PROBE_TYPE}), (10, {})):
+        yield Rule(
+            ASK,
+            priority,
+            {"in_port": port, **match},
+            (TO_CONTROLLER,),
+            meter=QUESTIONS,
+            tag=wire.TAG_QUESTION,
+        )
 
 
 def _send_up(lane: Lane) -> Iterator[Rule]:

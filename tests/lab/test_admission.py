@@ -187,4 +187,6 @@ def test_monitor_mode_forwards_strangers_once_and_lists_them(sandbox, control, l
         lambda: net.run("h1", "timeout 0.4 hping3 -S -c 1 -a 10.0.0.3 10.0.0.2", check=False),
     )
     controller.expect("would refuse")
+    net.stop()
+    assert "Results: 0% dropped" in sandbox.mininet("--topo", "torus,3,3").cli("pingall")
     assert_quiet(controller)

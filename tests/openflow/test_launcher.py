@@ -164,7 +164,7 @@ def test_a_busy_port_is_one_line(launch):
         manager = launch("--ofp-tcp-listen-port", holder.getsockname()[1], "watcher.py")
         assert manager.process.wait(60) == 1
     (line,) = manager.process.stderr
-    assert "already in use" in line
+    assert "is in use" in line
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,8 @@ def test_a_busy_port_is_one_line(launch):
         (["json"], "", "defines no RyuApp"),
         (["--enrole", "5", "watcher.py"], "", "--enrole"),
         (["watcher.py"], "enrol = soon", "enrol"),
-        (["watcher.py"], "state-dir = here", "did you mean state_dir?"),
+        ([SUBDOMAIN], "state-dir = here", "did you mean state_dir?"),
+        (["watcher.py"], "[floodward]\nmonitor = true", "belongs under [DEFAULT]"),
         ([SUBDOMAIN], "bus = redis://127.0.0.1:1", "give --name and --backbone"),
         ([SUBDOMAIN], "devices = none.csv", "none.csv"),
         (["floodward.controller.central", "--monitor"], "", "--monitor is for a subdomain"),
