@@ -50,7 +50,7 @@ def run(*arguments):
 
 
 def scan(*arguments):
-    result = run("scan", "--json", *arguments)
+    result = run("scan", "--json", "--model", "paper", *arguments)
     return result, [json.loads(line) for line in result.stdout.splitlines()]
 
 
@@ -100,7 +100,7 @@ def test_bad_files_get_their_lines_and_lose_no_others(tmp_path, healthy):
 
 def test_the_summary_shows_blocks_and_keeps_a_file_name_as_text(flood):
     odd = flood.rename(flood.with_name("[bold]\x1b[2J.pcap"))
-    output = run("scan", odd).stdout
+    output = run("scan", "--model", "paper", odd).stdout
     assert r"[bold]\x1b[2J.pcap: packets 604 (skipped: 1 other link or network, 1 other transport)" in output
     assert "10.0.0.66" in output
 

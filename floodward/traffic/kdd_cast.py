@@ -1,7 +1,8 @@
 """Who makes each connection around an NSL-KDD record: the attacker, or a healthy host."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import cycle
 from random import Random
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from floodward.traffic.kdd_connections import (
 )
 from floodward.traffic.kdd_tactics import NORMAL, tactic_of
 from floodward.traffic.kdd_windows import Failure, Neighbour, Shares, failure_of
+from floodward.traffic.payloads import payloads, request
 from floodward.traffic.tape import Host, Tape
 
 # In each direction of the record's own connection. The data goes up to 1.4 GB.
@@ -90,20 +92,24 @@ class Director:
             int(record["flag"]),
             int(min(record["src_bytes"], MAX_BYTES)),
             int(min(record["dst_bytes"], MAX_BYTES)),
-            self._random.randbytes,
+            self._speech(protocol, port),
             self._round_trip,
             record["duration"],
             int(record["urgent"]),
         )
         if any(self._tactic):
             # A tool repeats one payload, and may or may not leave its SYNs to the system's own stack.
-            pattern = self._random.randbytes(64)
             subject = replace(
                 subject,
-                payload=lambda size: (pattern * (size // len(pattern) + 1))[:size],
+                payload=cache(subject.payload),
                 syn_options=subject.src_bytes > 0 or self._random.random() < 0.5,
             )
         return _turned_on_itself(subject) if record["land"] else subject
+
+    def _speech(self, protocol: int, port: int) -> Callable[[int], bytes]:
+        if (protocol, port) == (UDP_CODE, services.UDP_PORTS["domain_u"]):
+            return lambda size: payloads(self._random, "query", size)()[:size]
+        return partial(request, self._random, port)
 
     def _port(self, protocol: int, service: str) -> int:
         if service in _NAMED_PORTS[protocol]:
@@ -133,7 +139,8 @@ class Director:
         if neighbour.shares is Shares.HOST:
             return self._tactic.across_ports and (failed or neighbour.variant >= len(self._everyday))
         # While a scan or a SYN flood fails, what succeeds on the same service is somebody else's.
-        if self._tactic.across_ports and not failed and failure_of(self.subject.flag) is not Failure.NONE:
+        never_completes = self._tactic.across_ports or self.subject.flag in UNANSWERED
+        if never_completes and not failed and failure_of(self.subject.flag) is not Failure.NONE:
             return False
         return self._tactic.repeats if neighbour.shares is Shares.BOTH else self._tactic.across_hosts
 
@@ -201,7 +208,7 @@ class Director:
             flag,
             src_bytes,
             dst_bytes,
-            random.randbytes,
+            self._speech(protocol, port),
             self._round_trip * random.uniform(0.6, 1.4),
         )
 
