@@ -38,6 +38,8 @@ class Listener:
             self._switches = [_split_addr(address) for address in options.ofp_switch_address_list]
         except ValueError as error:
             raise FloodwardError(f"--ofp-switch-address-list: {error}") from error
+        records = (np.zeros(0, kind) for kind in (FRAME, wire.TICKET, wire.SPAN))
+        wire.split(np.zeros(0, np.uint8), 0, 0.0, *records)  # compiled now, not under the first switch
         # OS-Ken's handshake app would start its own server, and log every attempt of an old switch.
         ofp_handler.OpenFlowController = lambda: hub.Event().wait
         ofp_handler.OFPHandler._hello_failed = _refuse_version
@@ -62,8 +64,6 @@ class Listener:
 
     def listen(self) -> str:
         """Start to accept switches, and say where."""
-        records = (np.zeros(0, kind) for kind in (FRAME, wire.TICKET, wire.SPAN))
-        wire.split(np.zeros(0, np.uint8), 0, 0.0, *records)  # compiled now, not under the first switch
         for port, server in self._sockets.items():
             try:
                 server.listen(socket.SOMAXCONN)

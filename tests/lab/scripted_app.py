@@ -51,5 +51,5 @@ def block_for(packet, scope, action):
 
 class ScriptedApp(SubdomainApp):
     def __init__(self, *args, **contexts):
-        subdomain.Engine = ScriptedEngine
+        subdomain.Engine, subdomain.load_model = ScriptedEngine, lambda name: None
         super().__init__(*args, **contexts)
