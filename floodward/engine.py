@@ -1,7 +1,6 @@
 """Packets in, verdicts and blocks out: the one pipeline that the controller, scans and tests all run."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from floodward.flows.sighting import host_key
 from floodward.flows.table import find, wipe
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
 from floodward.kernel import Array, Record, kernel, specialised, step
-from floodward.packets.batch import PACKET, RELAYED, Address, address_halves
+from floodward.packets.batch import PACKET, RELAYED, Address, Network, address_halves, network_halves
 
 BLOCK_S = 300.0
 # Live, the switch's rule takes over within milliseconds, and the controller decides how long it stays.
@@ -69,7 +68,7 @@ class Engine:
         self,
         model: Model,
         policy: Policy = "evidence",
-        allowed: Iterable[IPv4Network | IPv6Network] = (),
+        allowed: Iterable[Network] = (),
         captured: bool = False,
     ) -> None:
         self._classes = model.classes
@@ -80,7 +79,7 @@ class Engine:
             [(0, 0, 0, 0, block_s, captured, policy == "paper", model.finished_connections)], _STATUS
         )
         row = np.zeros(1, ROW)
-        networks = np.array([_network_halves(network) for network in allowed], np.int64).reshape(-1, 4)
+        networks = np.array([network_halves(network) for network in allowed], np.int64).reshape(-1, 4)
         weights = evidence.vote_weights(model.classes)
         self._court = _Court(
             self._status, model.ensemble(COLUMNS), weights, row, row.view(np.float32), networks
@@ -111,11 +110,6 @@ class Engine:
 
     def forgive(self, address: Address) -> None:
         self._forgive(self._tracker, *address_halves(address))
-
-
-def _network_halves(network: IPv4Network | IPv6Network) -> tuple[int, int, int, int]:
-    first, last = address_halves(network.network_address), address_halves(network.broadcast_address)
-    return *first, ~(first[0] ^ last[0]), ~(first[1] ^ last[1])
 
 
 @kernel

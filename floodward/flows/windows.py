@@ -146,8 +146,9 @@ def _count_error(groups: Table, entry: Record, window: int, error: int, change: 
 
 @step
 def write_window_features(row: Record, connection: Record) -> None:
+    """Address resolution is in no window, and reads as alone in both."""
     syn, reset = connection.error == SYN_ERROR, connection.error == RESET_ERROR
-    hosts, same_service = connection.host_size[BY_TIME], connection.service_size[BY_TIME]
+    hosts, same_service = max(connection.host_size[BY_TIME], 1), max(connection.service_size[BY_TIME], 1)
     row.count = min(hosts, _COUNT_CAP)
     row.srv_count = min(same_service, _COUNT_CAP)
     row.serror_rate = (connection.host_errors[BY_TIME, 0] + syn) / hosts
@@ -157,7 +158,7 @@ def write_window_features(row: Record, connection: Record) -> None:
     row.same_srv_rate = connection.both_size[BY_TIME] / hosts
     row.diff_srv_rate = _variety(connection.host_services[BY_TIME], hosts)
     row.srv_diff_host_rate = _variety(connection.service_hosts[BY_TIME], same_service)
-    hosts, same_service = connection.host_size[BY_NUMBER], connection.service_size[BY_NUMBER]
+    hosts, same_service = max(connection.host_size[BY_NUMBER], 1), max(connection.service_size[BY_NUMBER], 1)
     row.dst_host_count = hosts
     row.dst_host_srv_count = same_service
     row.dst_host_serror_rate = (connection.host_errors[BY_NUMBER, 0] + syn) / hosts

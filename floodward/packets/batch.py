@@ -1,13 +1,14 @@
 """The two shapes that traffic takes: raw frames in one buffer, and their parsed headers."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv6Address
-from typing import Any, NamedTuple, TypeAlias
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Address: TypeAlias = IPv4Address | IPv6Address
+Network: TypeAlias = IPv4Network | IPv6Network
 
 # Link types, as capture files number them.
 LINK_NULL, LINK_ETHERNET, LINK_RAW, LINK_LOOP = 0, 1, 101, 108
@@ -121,3 +122,18 @@ def address_halves(address: Address) -> tuple[int, int]:
 
 def mac_text(mac: int) -> str:
     return int(mac).to_bytes(6, "big").hex(":")
+
+
+def network_halves(network: Network) -> tuple[int, int, int, int]:
+    """The halves of its first address, then those of its mask."""
+    first, last = address_halves(network.network_address), address_halves(network.broadcast_address)
+    return *first, ~(first[0] ^ last[0]), ~(first[1] ^ last[1])
+
+
+def in_networks(
+    packets: NDArray[Any], end: Literal["src", "dst"], networks: Iterable[Network]
+) -> NDArray[np.bool_]:
+    inside = np.zeros(len(packets), bool)
+    for high, low, high_mask, low_mask in map(network_halves, networks):
+        inside |= (packets[f"{end}_high"] & high_mask == high) & (packets[f"{end}_low"] & low_mask == low)
+    return inside

@@ -1,0 +1,92 @@
+"""The default model: the paper's three kinds of member, trained on what the live extractor produces."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from floodward.detect.inputs import Input, derive_inputs
+from floodward.detect.model import Model
+from floodward.flows.columns import COLUMNS
+from floodward.kernel import Array
+from floodward.learn.captures import LabelledCapture, capture_examples
+from floodward.learn.examples import Examples, generated_examples, join, kdd_examples, kdd_records
+from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
+from floodward.learn.kdd import KddRecords
+from floodward.traffic.stage import CLASSES, NORMAL
+
+SCENES = 8000
+_KDD_RECORDS_PER_ATTACK = 30
+_SCENES_PER_JOB = 250
+
+# Six agreeing trees settle a vote, so the slower members are asked only about doubtful rows.
+_TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 7, 1.0, 3.0, 1.0
+# A false flag costs more than a late one, since an attack goes on and is voted on again.
+_NORMAL_WEIGHT = 3.0
+# A port's name says which service is attacked, not whether it is.
+_UNREAD = ("service",)
+
+
+def _inputs() -> list[Input]:
+    inputs = []
+    for column in COLUMNS:
+        if column in ("protocol_type", "flag", "opening", "application"):
+            inputs += one_hot(column)
+        elif column not in _UNREAD:
+            is_share = column.endswith(("_share", "_rate")) and column != "flow_rate"
+            inputs.append(Input(column, "linear" if is_share else "log"))
+    return inputs
+
+
+def synthetic_examples(kdd: KddRecords | None, seed: int, scenes: int = SCENES) -> Examples:
+    """Generated scenes, and packets derived from NSL-KDD's records or, without them, from its profiles."""
+    rows, labels = (kdd.rows, kdd.labels) if kdd else (None, None)
+    records = list(kdd_records(rows, labels, max(_KDD_RECORDS_PER_ATTACK * scenes // SCENES, 1), seed))
+    jobs = [partial(kdd_examples, records, seed)]
+    for first in range(0, scenes, _SCENES_PER_JOB):
+        jobs.append(partial(generated_examples, seed, range(first, min(first + _SCENES_PER_JOB, scenes))))
+    return join(Parallel(-1)(delayed(job)() for job in jobs))
+
+
+def real_examples(captures: Sequence[LabelledCapture], seed: int) -> Examples:
+    return join(capture_examples(capture, seed) for capture in captures)
+
+
+def _fit_tree(inputs: Array, labels: Array, seed: int) -> Voter:
+    rng = np.random.default_rng(seed)
+    weights = (rng.random(len(labels)) < 0.6) * np.where(labels == NORMAL, _NORMAL_WEIGHT, 1.0)
+    tree = DecisionTreeClassifier(
+        criterion="entropy", max_features=0.3, max_depth=24, min_samples_leaf=8, random_state=seed
+    )
+    return Voter(tree.fit(inputs, labels, weights), _TREE_WEIGHT)
+
+
+def _fit_network(inputs: Array, labels: Array, seed: int) -> Voter:
+    network = MLPClassifier((48,), batch_size=512, learning_rate_init=0.004, max_iter=14, random_state=seed)
+    with warnings.catch_warnings(), threadpool_limits(1):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return Voter(network.fit(inputs, labels), _NETWORK_WEIGHT)
+
+
+def _fit_bayes(inputs: Array, labels: Array, _seed: int) -> Voter:
+    every = max(len(labels) // 200_000, 1)
+    return Voter(
+        GaussianNB(var_smoothing=0.05).fit(inputs[::every].astype(np.float64), labels[::every]), _BAYES_WEIGHT
+    )
+
+
+def fit_default(examples: Examples, seed: int) -> Model:
+    inputs = scale_inputs(_inputs(), COLUMNS, examples.rows)
+    derived = derive_inputs(inputs, COLUMNS, examples.rows)
+    fits = [_fit_network, *[_fit_tree] * _TREES, _fit_bayes]
+    voters = Parallel(-1, prefer="threads")(
+        delayed(fit)(derived, examples.labels, (seed + member) % 2**32) for member, fit in enumerate(fits)
+    )
+    return export_model(inputs, CLASSES, voters, finished_connections=False)

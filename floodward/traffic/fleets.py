@@ -1,0 +1,150 @@
+"""Healthy traffic of many hosts at once: the lookalikes of sweeps and of distributed floods."""
+
+from floodward.traffic.ordinary import any_port, is_bare
+from floodward.traffic.payloads import STRUCTURED, payloads
+from floodward.traffic.stage import NORMAL, Stage
+from floodward.traffic.talk import CLIENT, SERVER, Talk
+from floodward.traffic.tape import Host
+
+
+def _fleet(stage: Stage, size: int) -> list[Host]:
+    new_host = stage.rng.choice([stage.device, stage.outsider])
+    return [new_host() for _ in range(size)]
+
+
+def busy_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -> None:
+    fleet = _fleet(stage, clients or stage.count(10, 3000))
+    rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
+    port, bare, stays = any_port(stage), is_bare(stage), stage.chance(0.4)
+    for turn, time in enumerate(stage.times(rate, max(len(fleet), 1500))):
+        talk = Talk(stage, fleet[turn % len(fleet)], server, port, time, bare)
+        talk.connect()
+        talk.ask(stage.count(20, 300), stage.count(4, 600))
+        if not stays or turn >= len(fleet):
+            talk.close()
+
+
+def outage(stage: Stage, server: Host, clients: int = 0) -> None:
+    """The server goes away, every client keeps trying, and all of them come back together."""
+    fleet = _fleet(stage, clients or stage.count(20, 2500))
+    port, was_seen_up, refuses = any_port(stage), stage.chance(0.5), stage.chance(0.5)
+    bare = was_seen_up and is_bare(stage)
+    spread, pause = stage.between(0.02, 3), stage.between(0.5, 3)
+    tries = min(stage.count(1, 20), 6000 // len(fleet))
+    for client in fleet:
+        time = stage.start + spread * stage.rng.random()
+        if was_seen_up:
+            Talk(stage, client, server, port, time, bare).connect()
+            time += 3
+        if refuses:
+            for _ in range(tries):
+                Talk(stage, client, server, port, time, bare).refused()
+                time += pause * stage.rng.uniform(0.8, 1.2)
+        else:
+            talk = Talk(stage, client, server, port, time, bare)
+            talk.knock(min(tries, 3))
+            time = talk.time + pause
+        talk = Talk(stage, client, server, port, time, bare)
+        talk.connect()
+        talk.ask(40, 4)
+
+
+def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -> None:
+    """A resolver or time server, or a collector of readings that never answers."""
+    fleet = _fleet(stage, clients or stage.count(10, 3000))
+    rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
+    answers, keeps_ports = stage.chance(0.65), stage.chance(0.4)
+    port = stage.rng.choice([53, 53, 123, 514, 5683, 8125])
+    style = stage.rng.choice([*STRUCTURED, "query"] + ["constant", "random"] * answers)
+    payload = payloads(stage.rng, style, stage.count(16, 300))
+    stage.tape.mark = NORMAL
+    for turn, time in enumerate(stage.times(rate, 4000)):
+        client = fleet[turn % len(fleet)]
+        client_port = 40000 + turn % len(fleet) if keeps_ports else stage.port()
+        stage.tape.udp(time, client, server, client_port, port, payload())
+        if answers and not stage.chance(stage.loss):
+            stage.tape.udp(time + stage.delay(), server, client, port, client_port, payload())
+
+
+def fan_out(stage: Stage, server: Host, clients: int = 0) -> None:
+    """A broker passes messages on over connections that were opened before anyone was watching."""
+    port = any_port(stage)
+    talks = [
+        Talk(stage, client, server, port, 0) for client in _fleet(stage, clients or stage.count(10, 2000))
+    ]
+    first = stage.rng.choice([CLIENT, SERVER])
+    for turn, time in enumerate(stage.times(min(stage.between(50, 20_000), 20 * len(talks)), 3000)):
+        talk = talks[turn % len(talks)]
+        talk.time = time
+        talk.send(first, stage.count(2, 200))
+        talk.send(1 - first, 4)
+
+
+def ask_many(stage: Stage, client: Host, hosts: int = 0) -> None:
+    """A hub polls its devices, or a resolver asks the world's name servers. A few are away."""
+    fleet, over_udp = _fleet(stage, hosts or stage.count(10, 1500)), stage.chance(0.5)
+    away = set(fleet[: min(int(len(fleet) * stage.rng.choice([0, 0.03, 0.15])), 60)])
+    stage.rng.shuffle(fleet)
+    port, query = (
+        stage.rng.choice([53, 161, 123, 5683]),
+        payloads(stage.rng, stage.rng.choice(STRUCTURED), 40),
+    )
+    tcp_port, bare = any_port(stage), is_bare(stage)
+    rate = min(stage.between(10, 3000), 200 / stage.round_trip, 10 * len(fleet))
+    for turn, time in enumerate(stage.times(rate, 3000 if over_udp else 800)):
+        server = fleet[turn % len(fleet)]
+        if over_udp:
+            stage.tape.mark, client_port = NORMAL, stage.port()
+            stage.tape.udp(time, client, server, client_port, port, query())
+            if server not in away:
+                stage.tape.udp(time + stage.delay(), server, client, port, client_port, query())
+            continue
+        talk = Talk(stage, client, server, tcp_port, time, bare)
+        if server in away:
+            talk.knock(2)
+        else:
+            talk.connect()
+            talk.ask(12, 40)
+            talk.close()
+
+
+def ping_all(stage: Stage, first: Host, hosts: int = 0) -> None:
+    """Each host pings every other in turn and waits for the answer, as Mininet's `pingall` does."""
+    fleet = [first, *(stage.device() for _ in range(hosts or stage.count(3, 300)))]
+    away = set(stage.rng.sample(fleet[1:], min(stage.rng.choice([0, 0, 2, 15]), len(fleet) // 3)))
+    pause, payload = stage.between(0.0005, 0.05), payloads(stage.rng, "counter", 56)
+    time, resolves = stage.start, stage.chance(0.7)
+    stage.tape.mark = NORMAL
+    for client in fleet[: 1500 // len(fleet) + 1]:
+        for server in fleet:
+            if server is client or client in away:
+                continue
+            if resolves:
+                stage.tape.resolve(time, client, server)
+            if resolves and server not in away:
+                time += 2e-4
+                stage.tape.resolve(time, server, client, reply=True)
+            message = (stage.port(), 1, payload())
+            if not resolves or server not in away:
+                stage.tape.echo(time, client, server, *message)
+            if server not in away:
+                time += min(stage.delay(), 0.01)
+                stage.tape.echo(time, server, client, *message, reply=True)
+            time += pause
+
+
+def pinged_by_all(stage: Stage, gateway: Host) -> None:
+    """Every device resolves the gateway and checks that it is there."""
+    fleet, payload = _fleet(stage, stage.count(5, 2000)), payloads(stage.rng, "counter", 56)
+    stage.tape.mark = NORMAL
+    for turn, time in enumerate(stage.times(min(len(fleet) * stage.between(0.1, 2), 300), 1500)):
+        client = fleet[turn % len(fleet)]
+        if turn < len(fleet):
+            stage.tape.resolve(time, client, gateway)
+            stage.tape.resolve(time + 1e-4, gateway, client, reply=True)
+        message = (turn % len(fleet) + 1, turn, payload())
+        stage.tape.echo(time + 2e-4, client, gateway, *message)
+        stage.tape.echo(time + 2e-4 + stage.delay(), gateway, client, *message, reply=True)
+
+
+FLEETS = (busy_server, outage, outage, busy_udp_server, fan_out, ask_many, ping_all, pinged_by_all)

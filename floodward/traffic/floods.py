@@ -1,0 +1,235 @@
+"""Floods of single packets, from one host, from a few, or from forged addresses, and how victims answer them."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from floodward.packets import batch
+from floodward.packets.batch import ACK, FIN, PSH, RST, SYN, URG
+from floodward.traffic.ordinary import STREAM_PORTS, any_port
+from floodward.traffic.payloads import JUNK, payloads
+from floodward.traffic.stage import NORMAL, UNSURE, Stage, mark
+from floodward.traffic.talk import SYN_OPTIONS
+from floodward.traffic.tape import Host, icmp_protocol
+
+PORT_STATES = ("open", "closed", "filtered")
+_FAST = 700.0  # packets a second, past anything that a retrying or polling device sends
+
+
+class Senders(NamedTuple):
+    """Who floods. With no hosts, every packet has a new forged address."""
+
+    hosts: list[Host]
+    rate: float
+
+    @property
+    def is_crowd(self) -> bool:
+        return len(self.hosts) != 1
+
+
+def lone(stage: Stage, attacker: Host, rate: float = 0) -> Senders:
+    return Senders(
+        [attacker], rate or stage.rng.choice([stage.between(80, 3000), stage.between(700, 100_000)])
+    )
+
+
+def forged(stage: Stage, rate: float = 0) -> Senders:
+    return Senders([], rate or stage.between(60, 50_000))
+
+
+def botnet(stage: Stage, size: int = 0, rate_each: float = 0) -> Senders:
+    size = size or stage.count(10, 600)
+    return Senders(
+        [stage.device() for _ in range(size)], size * (rate_each or stage.between(max(2, 90 / size), 30))
+    )
+
+
+class Proof(NamedTuple):
+    """How much of a flood it takes to tell it from healthy traffic."""
+
+    packets: float
+    seconds: float = 0.0
+    packets_at_once: float = 0.0  # that are enough however little time has passed
+
+
+def packets_of(
+    stage: Stage, senders: Senders, attack: str, proof: Proof, delay: float = 0
+) -> Iterator[tuple[float, Host]]:
+    """The time and sender of each packet, with the tape marked for it. `delay` is the wait for telling answers."""
+    if senders.is_crowd:
+        proof = Proof(
+            max(proof.packets, 120), 0.6 if proof.seconds or senders.hosts else 0, proof.packets_at_once * 8
+        )
+    count = int(max(proof.packets + delay * senders.rate, proof.packets_at_once) * stage.between(2, 8)) + 200
+    count = max(count, int(min(senders.rate * (proof.seconds + 1) * 1.5, 1500)))
+    for sent, time in enumerate(stage.times(senders.rate, min(count, 6000))):
+        elapsed = time - stage.start
+        progress = (sent - min(delay * senders.rate, sent)) / proof.packets
+        if proof.seconds:
+            progress = min(progress, elapsed / proof.seconds)
+        if proof.packets_at_once:
+            progress = max(progress, sent / proof.packets_at_once)
+        stage.tape.mark = mark(attack, progress, senders.is_crowd)
+        if senders.is_crowd and progress < 1:
+            stage.tape.mark = UNSURE
+        yield time, stage.rng.choice(senders.hosts) if senders.hosts else stage.outsider()
+
+
+def _plain_proof(senders: Senders) -> Proof:
+    return Proof(18 if senders.rate >= _FAST else 70)
+
+
+def _source_ports(stage: Stage, one_flow: bool) -> Callable[[], int]:
+    fixed = stage.rng.choice([20, 53, stage.port(), stage.port()])
+    return (
+        (lambda: fixed) if one_flow else stage.rng.choice([stage.port, lambda: stage.rng.randrange(1, 65536)])
+    )
+
+
+def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> None:
+    state, bare = state or stage.rng.choice(PORT_STATES), stage.chance(0.6)
+    resets = state == "open" and stage.chance(0.7 if senders.hosts else 0.2)
+    if senders.is_crowd and not (bare or resets):
+        # With a real stack's options and no telling answer, only a crowd that outgrows any fleet stands out.
+        proof = Proof(3000 if not senders.hosts else 25 * len(senders.hosts), 0.6)
+    elif resets or (state == "closed" and bare):
+        proof = Proof(_plain_proof(senders).packets * (1 if bare else 2), 0, 300)
+    else:
+        proof = Proof(70, 0.6, 300) if bare else Proof(170, 0 if state == "closed" else 0.6, 300)
+    port, source_port = any_port(stage), _source_ports(stage, stage.chance(0.2))
+    fixed_seq, payload = stage.chance(0.25), b"X" * stage.count(1, 1200) * stage.chance(0.2)
+    for time, sender in packets_of(stage, senders, "syn-flood", proof, stage.round_trip):
+        seq, ports = 0 if fixed_seq else stage.rng.getrandbits(32), (source_port(), port)
+        stage.tape.tcp(time, sender, victim, *ports, SYN, seq, 0, payload, b"" if bare else SYN_OPTIONS)
+        stage.tape.mark = NORMAL
+        if state != "filtered" and not stage.chance(stage.loss):
+            time += stage.delay()
+            flags = SYN | ACK if state == "open" else RST | ACK
+            stage.tape.tcp(time, victim, sender, *ports[::-1], flags, stage.rng.getrandbits(32), seq + 1)
+            if resets:
+                stage.tape.mark = UNSURE
+                stage.tape.tcp(time + 2e-5, sender, victim, *ports, RST, seq + 1)
+
+
+def stray_flood(stage: Stage, senders: Senders, victim: Host, flags: int = 0) -> None:
+    """TCP segments that belong to no connection."""
+    flags = flags or stage.rng.choice(
+        [ACK, ACK, ACK | PSH, FIN | ACK, RST, RST, RST | ACK, SYN | ACK, FIN, FIN | PSH | URG]
+    )
+    is_answered, one_flow = not flags & RST and stage.chance(0.7), stage.chance(0.3)
+    proof = Proof(50, 0, 150) if is_answered else Proof(150, 0.6 * senders.is_crowd)
+    port, source_port, fixed_numbers = any_port(stage), _source_ports(stage, one_flow), stage.chance(0.3)
+    if one_flow and fixed_numbers and not is_answered:
+        proof = Proof(240)
+    payload = stage.rng.randbytes(stage.count(1, 1200)) * stage.chance(0.3)
+    attack = "rst-flood" if flags & RST else "syn-flood" if flags & SYN else "ack-flood"
+    for time, sender in packets_of(stage, senders, attack, proof, stage.round_trip * is_answered):
+        seq, ack = (0, 0) if fixed_numbers else (stage.rng.getrandbits(32), stage.rng.getrandbits(32))
+        ports = (source_port(), port)
+        stage.tape.tcp(time, sender, victim, *ports, flags, seq, ack, payload)
+        if is_answered:
+            stage.tape.mark = NORMAL
+            stage.tape.tcp(time + stage.delay(), victim, sender, *ports[::-1], RST, ack)
+
+
+def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", style: str = "") -> None:
+    state, style = state or stage.rng.choice(PORT_STATES), style or stage.rng.choice(JUNK)
+    size = 0 if style == "empty" else stage.rng.choice([stage.count(1, 800), stage.rng.randint(900, 1440)])
+    port = stage.rng.choice([0, 7, 53, 53, 80, 123, *STREAM_PORTS[1:6]])
+    one_flow = stage.chance(0.5)
+    proof, delay = _plain_proof(senders), 0.0
+    if one_flow and size and port > 1024 and not senders.is_crowd:
+        # One flow to a high port is a stream, unless it is refused or is faster than a stream of its kind.
+        if state == "closed":
+            delay = stage.round_trip
+        elif size < 900:
+            senders, proof = senders._replace(rate=max(senders.rate, stage.between(_FAST, 5000))), Proof(24)
+        else:
+            senders, proof = senders._replace(rate=max(senders.rate, stage.between(8000, 50_000))), Proof(300)
+    elif size and not one_flow and not senders.is_crowd:
+        proof = Proof(24 if senders.rate >= _FAST else 70, 0 if senders.rate >= _FAST else 0.4)
+    elif size and senders.is_crowd and state != "closed":
+        proof = Proof(120, 0.6, 300)
+    payload, source_port = payloads(stage.rng, style, size), _source_ports(stage, one_flow)
+    refuses_all, echoes = stage.chance(0.3), state == "open" and not size and stage.chance(0.3)
+    for sent, (time, sender) in enumerate(packets_of(stage, senders, "udp-flood", proof, delay)):
+        ports = (source_port(), port or stage.rng.randrange(1, 65536))
+        packet = stage.tape.udp(time, sender, victim, *ports, payload())
+        stage.tape.mark = NORMAL
+        if state == "closed" and (sent < 6 or refuses_all or senders.is_crowd):
+            stage.tape.port_unreachable(time + stage.delay(), victim, sender, packet)
+        elif echoes:
+            stage.tape.udp(time + stage.delay(), victim, sender, *ports[::-1], b"")
+
+
+def icmp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
+    style = stage.rng.choice([*JUNK] + ["counter"] * (2 if not senders.is_crowd or senders.rate > 600 else 0))
+    payload = payloads(stage.rng, style, stage.rng.choice([56, stage.count(8, 1400)]))
+    ident, is_answered = stage.rng.choice([0, stage.port(), stage.port()]), stage.chance(0.75)
+    # An error about nothing, a timestamp request, or replies that nobody asked for.
+    other_type = stage.rng.choice([0, 3, 13]) if not stage.ipv6 and stage.chance(0.2) else None
+    attack = "smurf" if other_type == 0 else "icmp-flood"
+    for number, (time, sender) in enumerate(packets_of(stage, senders, attack, _plain_proof(senders))):
+        message = (ident or stage.port(), number, payload())
+        if other_type:
+            stage.tape.icmp(time, sender, victim, other_type, 3 * (other_type == 3), bytes(4) + message[2])
+            continue
+        stage.tape.echo(time, sender, victim, *message, reply=other_type == 0)
+        if is_answered and other_type is None:
+            stage.tape.mark = NORMAL
+            stage.tape.echo(time + stage.delay(), victim, sender, *message, reply=True)
+
+
+def fragment_flood(stage: Stage, senders: Senders, victim: Host) -> None:
+    """Pieces of datagrams that never become whole, or large junk in many pieces."""
+    protocol = stage.rng.choice([batch.UDP, batch.UDP, batch.TCP, icmp_protocol(victim)])
+    body, pieces = (
+        stage.rng.randbytes(8 * stage.count(1, 180)),
+        stage.rng.choice(["first", "later", "any", "all"]),
+    )
+    if protocol == batch.TCP and pieces == "all":
+        pieces = "first"
+    if protocol == icmp_protocol(victim):
+        body = bytes([batch.ECHO_REQUEST6 if stage.ipv6 else batch.ECHO_REQUEST, 0]) + body[2:]
+    large = bytes(stage.count(1600, 6000))
+    for time, sender in packets_of(
+        stage, senders, "fragment-flood", Proof(_plain_proof(senders).packets * 1.5)
+    ):
+        if pieces == "all" and protocol == batch.UDP:
+            stage.tape.udp(time, sender, victim, stage.port(), 53, large)
+        elif pieces == "all":
+            stage.tape.echo(time, sender, victim, 1, 1, large)
+        else:
+            start = 0 if pieces == "first" else 8 * stage.rng.randrange(1, 7000)
+            more = pieces != "any" or stage.chance(0.5)
+            stage.tape.fragment(
+                time, sender, victim, protocol, stage.tape.new_datagram_id(), start, more, body
+            )
+
+
+def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, rate: float = 0) -> None:
+    """Answers to requests that the victim never made. Port 80 stands for SYN-ACKs, and port 1 for a smurf's echoes."""
+    port = port or stage.rng.choice([1, 1, 80, 80, 19, 53, 53, 123, 161, 389, 1900, 11211])
+    hosts = [stage.outsider() for _ in range(reflectors or stage.count(12, 5000))]
+    senders = Senders(hosts, rate or stage.between(60, min(40 * len(hosts), 30_000)))
+    size = stage.count(60, 4000 if port in (53, 389) else 1400)
+    payload = payloads(stage.rng, stage.rng.choice(["query", "constant", "text", "random"]), size)
+    victim_port, is_answered = stage.rng.choice([0, 80, stage.port()]), stage.chance(0.5)
+    attack = {1: "smurf", 80: "syn-flood"}.get(port, "udp-flood")
+    for sent, (time, sender) in enumerate(packets_of(stage, senders, attack, Proof(120, 0, 60))):
+        ports = (port, victim_port or stage.rng.randrange(1024, 65536))
+        if port == 1:
+            stage.tape.echo(time, sender, victim, 7, sent, payload(), reply=True)
+        elif port == 80:
+            seq = stage.rng.getrandbits(32)
+            stage.tape.tcp(time, sender, victim, *ports, SYN | ACK, seq, seq, b"", SYN_OPTIONS)
+            stage.tape.mark = NORMAL
+            if is_answered:
+                stage.tape.tcp(time + 1e-4, victim, sender, *ports[::-1], RST, seq)
+        else:
+            packet = stage.tape.udp(time, sender, victim, *ports, payload())
+            stage.tape.mark = NORMAL
+            if is_answered:
+                stage.tape.port_unreachable(time + 1e-4, victim, sender, packet)
+
+
+FLOODS = (syn_flood, syn_flood, stray_flood, udp_flood, udp_flood, icmp_flood, fragment_flood)

@@ -1,0 +1,104 @@
+"""Whole scenes for training: healthy traffic, or an attack with healthy traffic around it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floodward.kernel import Array
+from floodward.packets.batch import Frames
+from floodward.traffic import fleets, floods, ordinary
+from floodward.traffic.attacks import ATTACKS_BY_ONE
+from floodward.traffic.stage import NORMAL, UNSURE, Stage
+from floodward.traffic.tape import Host
+
+# A capture may hold only one direction. That of these scenes still looks healthy; a lone resolver's would not.
+_HEALTHY_ONE_WAY = (
+    ordinary.bulk_transfer, ordinary.page_load, ordinary.polling, ordinary.short_connections, fleets.busy_server,
+    fleets.fan_out,
+)  # fmt: skip
+
+
+class Scene(NamedTuple):
+    name: str
+    frames: Frames
+    marks: Array
+
+
+def draw_scene(seed: int | str) -> Scene:
+    stage = Stage(seed)
+    stage.ipv6 = stage.chance(0.1)
+    client, server = stage.device(), stage.device()
+    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [40, 8, 20, 12, 20])[0]
+    if kind == "activity":
+        activity = stage.rng.choice(ordinary.ACTIVITIES)
+        activity(stage, client, server)
+        if stage.chance(0.25):
+            stage.start = stage.between(0.01, 3)
+            stage.rng.choice([ordinary.bulk_transfer, ordinary.udp_stream])(stage, client, stage.device())
+        return _healthy(stage, activity.__name__, server, activity in _HEALTHY_ONE_WAY)
+    if kind == "fleet":
+        fleet = stage.rng.choice(fleets.FLEETS)
+        fleet(stage, server)
+        return _healthy(stage, fleet.__name__, server, fleet in _HEALTHY_ONE_WAY)
+    return _attack(stage, kind, client, server)
+
+
+def _healthy(stage: Stage, name: str, server: Host, may_be_one_way: bool) -> Scene:
+    frames, marks = stage.tape.play()
+    kept = np.ones(len(marks), bool)
+    if may_be_one_way and stage.chance(0.2):
+        kept = _sent_by(frames, server) == stage.chance(0.5)
+        name += " one way"
+    if stage.chance(0.2):
+        kept[: int(len(kept) * stage.rng.uniform(0.02, 0.5))] = False
+    return Scene(name, Frames(frames.buffer, frames.records[kept]), marks[kept])
+
+
+def _attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> Scene:
+    # The attacker was a healthy device a moment ago, and its neighbours still are.
+    has_past = kind != "crowd" and stage.chance(0.3)
+    if has_past:
+        stage.rng.choice([ordinary.ping, ordinary.polling, ordinary.udp_queries])(
+            stage, attacker, stage.device()
+        )
+        stage.rng.choice([ordinary.short_connections, ordinary.polling])(
+            stage, attacker, victim, stage.between(0.5, 5)
+        )
+    begins = stage.between(0.5, 10)
+    for _ in range(stage.rng.choice([0, 0, 1, 2])):
+        stage.start = max(begins + stage.rng.uniform(-1, 0.3), 0)
+        stage.rng.choice(ordinary.ACTIVITIES)(stage, stage.device(), victim)
+    if stage.chance(0.05):
+        fleets.busy_server(stage, victim, rate=stage.between(20, 200))
+    stage.start = begins
+    healthy_frames = len(stage.tape)
+    name = _write_attack(stage, kind, attacker, victim)
+    frames, marks = stage.tape.play()
+    if has_past:
+        is_background = stage.tape.order() < healthy_frames
+        marks[is_background & _sent_by(frames, attacker) & (frames.records["time"] >= begins)] = UNSURE
+    return Scene(name, frames, marks)
+
+
+def _write_attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> str:
+    stage.tape.mark = NORMAL
+    if kind == "attack":
+        attack = stage.rng.choice(ATTACKS_BY_ONE)
+        attack(stage, attacker, victim)
+        return attack.__name__
+    if kind == "crowd" and stage.chance(0.25):
+        floods.reflection(stage, victim)
+        return "reflection"
+    flood = stage.rng.choice(floods.FLOODS)
+    if kind == "flood":
+        flood(stage, floods.lone(stage, attacker), victim)
+        return flood.__name__
+    crowd = stage.rng.choice([floods.forged, floods.botnet])
+    flood(stage, crowd(stage), victim)
+    return f"{flood.__name__} {crowd.__name__}"
+
+
+def _sent_by(frames: Frames, sender: Host) -> Array:
+    source_macs = frames.buffer[frames.records["start"][:, None] + np.arange(6, 12)]
+    is_sender: Array = (source_macs == np.frombuffer(sender.mac, np.uint8)).all(axis=1)
+    return is_sender
