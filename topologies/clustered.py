@@ -6,6 +6,9 @@ sudo mn --custom topologies/clustered.py --topo clustered,subdomains=5,hosts=30,
 """
 
 if __name__ == "__main__":
+    import sys
+
+    sys.dont_write_bytecode = True  # or root would own files in the checkout
     from handover import start_lab  # type: ignore[import-not-found]
 
     start_lab(__file__)

@@ -11,6 +11,7 @@ def start_lab(script: str) -> None:
     path = Path(script).resolve()
     checkout = path.parent.parent
     arguments = ["lab", "start", str(path), *sys.argv[1:]]
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     command = checkout / ".venv/bin/floodward"
     if not command.exists():
         if importlib.util.find_spec("floodward"):

@@ -6,6 +6,9 @@ sudo mn --custom topologies/three.py --topo three,hosts=12 --controller remote
 """
 
 if __name__ == "__main__":
+    import sys
+
+    sys.dont_write_bytecode = True  # or root would own files in the checkout
     from handover import start_lab  # type: ignore[import-not-found]
 
     start_lab(__file__)

@@ -79,7 +79,7 @@ def lab() -> None:
 
 @lab.command()
 @click.argument("topology", default="three")
-@click.option("--hosts", type=click.IntRange(1, 1000), help="How many in all.")
+@click.option("--hosts", type=click.IntRange(1, 400), help="How many in all.")
 @click.option("--subdomains", type=click.IntRange(1, 32), help="For clustered.")
 @click.option("--seed", type=int, help="For clustered: where the hosts lie.")
 @outside_controller_options

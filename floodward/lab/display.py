@@ -90,4 +90,6 @@ def result_view(result: Result) -> Group:
     sent = (
         f"Sent {result.sent:,} packets in {result.seconds:.1f} s, none more than {result.late_s:.3f} s late."
     )
+    if result.unasked:
+        sent += f"\nLeft out {result.unasked:,} answers to packets that never arrived."
     return Group("", sent, "", scorecard_view(result.scorecard))

@@ -63,7 +63,7 @@ def _read(capture: Capture, skipped: Counter[str]) -> Iterator[_Packet]:
         )
         for (time, start, captured, wire), (kind, at, transport, protocol, fragment, link_target) in rows:
             if kind not in _LAYOUTS:
-                skipped["malformed" if kind == batch.MALFORMED else "not_ip"] += 1
+                skipped["malformed" if kind == batch.MALFORMED else "other_link_or_network"] += 1
                 continue
             data = frames.buffer[start + at : start + captured].tobytes()
             shape = rewrite.Shape(protocol, transport and transport - at, not fragment)

@@ -19,6 +19,7 @@ from floodward.lab.network import Lab
 from floodward.lab.schedule import Schedule
 from floodward.lab.scorecard import Judge, Scorecard
 from floodward.lab.stage import Stage
+from floodward.lab.turns import conversations_of
 from floodward.packets.batch import DEVICE, OUTSIDE, Address
 from floodward.scan import Report
 
@@ -30,12 +31,18 @@ class Result:
     report: Report  # in the addresses of what was replayed
     scorecard: Scorecard
     sent: int
+    unasked: int  # answers left unsent, because their questions never arrived
     seconds: float
     late_s: float  # the furthest that a packet fell behind its time
 
     def details(self) -> dict[str, Any]:
         """The JSON keys that a replay adds to those of a scan."""
-        sending = {"sent": self.sent, "seconds": round(self.seconds, 3), "late_s": round(self.late_s, 3)}
+        sending = {
+            "sent": self.sent,
+            "unasked": self.unasked,
+            "seconds": round(self.seconds, 3),
+            "late_s": round(self.late_s, 3),
+        }
         return sending | {"scorecard": self.scorecard.as_json()}
 
 
@@ -61,15 +68,23 @@ class Replayer:
             previous.unplug()
         stage = self._stage = Stage(self.lab, schedule, self.pool)
         stage.admit()
+        conversations = conversations_of(schedule.frames)
         counts_before, started = self._counts(), time.time()
-        sent_at, arrived = stage.play(schedule.frames, schedule.times, on_progress)
+        sent_at, arrived = stage.play(schedule.frames, schedule.times, conversations, on_progress)
         connections, flagged = (self._counts() - counts_before).tolist()
         blocks = self._blocks(schedule, started)
         scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
         self.lab.check_controllers()
         report = replace(schedule.report, connections=connections, flagged=flagged, blocks=blocks)
-        late_s = float((sent_at - schedule.times).max(initial=0))
-        return Result(report, scorecard, len(sent_at), float(sent_at.max(initial=0)), late_s)
+        sent = np.isfinite(sent_at)
+        return Result(
+            report,
+            scorecard,
+            sent=int(sent.sum()),
+            unasked=int((~sent).sum()),
+            seconds=float(sent_at[sent].max(initial=0)),
+            late_s=float((sent_at - schedule.times)[sent].max(initial=0)),
+        )
 
     def _counts(self) -> Array:
         time.sleep(_STATE_LAG_S)

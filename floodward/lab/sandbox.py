@@ -45,8 +45,9 @@ def move_inside(controller: relay.Endpoint | None = None) -> None:
 
 
 def python_module(name: str) -> list[str]:
-    # -P: these run as root, so the current folder should not supply modules.
-    return [sys.executable, *(["-P"] if sys.version_info >= (3, 11) else []), "-m", name]
+    # The current folder must not supply modules: it may well hold a checkout named floodward.
+    flags = ["-P" if sys.version_info >= (3, 11) else "-I"] + ["-B"] * sys.dont_write_bytecode
+    return [sys.executable, *flags, "-m", name]
 
 
 def entering(pid: int) -> list[str]:

@@ -70,7 +70,7 @@ class Judge:
         sources = {block.source for block in self._blocks}
         on_record = {at for at, actor in enumerate(schedule.cast) if actor.known_as in sources}
         # Whether answers still reach an attacker is no measure of harm.
-        healthy = ~np.isin(schedule.senders, [NOBODY, *attackers])
+        healthy = np.isfinite(self._sent_at) & ~np.isin(schedule.senders, [NOBODY, *attackers])
         healthy &= ~np.isin(schedule.targets, [NOBODY, *attackers, *on_record])
 
         devices = {at for at, actor in enumerate(schedule.cast) if actor.subdomain is not None}
@@ -95,6 +95,8 @@ class Judge:
     def _streams(self, attack: Attack) -> list[Array]:
         """All its packets, and those to its main target, since a narrow rule leaves the others alone."""
         positions = np.flatnonzero(np.isin(self._schedule.senders, attack.senders))
+        sent = positions[np.isfinite(self._sent_at[positions])]
+        positions = sent if len(sent) else positions
         targets = self._schedule.targets[positions]
         if 2 * np.count_nonzero(targets == NOBODY) < len(targets):  # a controller may keep ARP to itself
             positions, targets = positions[targets != NOBODY], targets[targets != NOBODY]

@@ -7,7 +7,6 @@ import select
 import socket
 import struct
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
@@ -22,20 +21,14 @@ from floodward.lab import system
 from floodward.lab.addresses import GATEWAY, AddressPool
 from floodward.lab.controllers import UPLINK
 from floodward.lab.network import Lab
+from floodward.lab.player import Performance, Player
 from floodward.lab.schedule import LONGEST_FRAME, SHORTEST_FRAME, Schedule
+from floodward.lab.turns import Conversations
 from floodward.traffic.tape import BROADCAST_MAC, MTU, Host, Tape, host
 
-MOST_PER_S = 20_000
-_BURST = 32  # the userspace datapath queues only some 200 packets a port
-_QUIET_S = 0.3
 _ADMISSION_S = 20
 _RECEIVE_BUFFER = 256 << 20
 _EVERY_PROTOCOL, _SO_RCVBUFFORCE, _SOL_PACKET, _PACKET_STATISTICS = 3, 33, 263, 6
-
-
-class Performance(NamedTuple):
-    sent_at: Array  # per frame, in seconds from the start
-    arrived: Array  # per frame: its receiver got it
 
 
 class _Port(NamedTuple):
@@ -123,49 +116,30 @@ class Stage:
         return [port for port, arrived in zip(ports, self.probe(_frames_on(tape)), strict=True) if arrived]
 
     def probe(self, frames: Sequence[bytes]) -> Array:
-        """Send these gently. Returns whether each arrived."""
-        return self.play(frames, np.arange(len(frames)) * 0.001).arrived
+        """Send these gently, whatever they answer. Returns whether each arrived."""
+        times = np.arange(len(frames)) * 0.001
+        return self.play(frames, times, Conversations.unrelated(len(frames))).arrived
 
     def play(
-        self, frames: Sequence[bytes], times: Array, on_progress: Callable[[int], None] = lambda _: None
+        self,
+        frames: Sequence[bytes],
+        times: Array,
+        conversations: Conversations,
+        on_progress: Callable[[int], None] = lambda _: None,
     ) -> Performance:
-        sent_at, arrived = np.zeros(len(frames)), np.zeros(len(frames), bool)
-        # Frames are recognised by their bytes alone. Of equal ones, an arrival is put down to the latest.
-        under_way: defaultdict[bytes, list[int]] = defaultdict(list)
-
-        def listen(seconds: float) -> bool:
-            heard = False
-            if select.select([self._socket], [], [], seconds)[0]:
-                for frame in self._received():
-                    if positions := under_way.get(frame):
-                        arrived[positions.pop()] = heard = True
-                        if not positions:
-                            del under_way[frame]
-            return heard
-
-        listen(0)
+        self._received()
         self._overflowed()
-        start = earliest = time.monotonic()
-        for position, (frame, offset) in enumerate(zip(frames, times.tolist(), strict=True)):
-            due = max(start + offset, earliest)
-            while (now := time.monotonic()) < due:
-                listen(due - now)
-            earliest = max(earliest, now - _BURST / MOST_PER_S) + 1 / MOST_PER_S
-            self._send(frame)
-            sent_at[position] = now - start
-            under_way[frame].append(position)
-            if position % 16 == 0:
-                listen(0)
-                on_progress(position)
-        quiet_until = time.monotonic() + _QUIET_S
-        while under_way and (left := quiet_until - time.monotonic()) > 0:
-            if listen(left):
-                quiet_until = time.monotonic() + _QUIET_S
+        performance = Player(frames, conversations, self._send, self._wait_for_frames).play(
+            times, on_progress
+        )
         if self._overflowed():
             raise FloodwardError(
                 "the receivers could not keep up, so nothing was scored: choose a lower --rate"
             )
-        return Performance(sent_at, arrived)
+        return performance
+
+    def _wait_for_frames(self, seconds: float) -> list[bytes]:
+        return self._received() if select.select([self._socket], [], [], seconds)[0] else []
 
     def _send(self, frame: bytes) -> None:
         self._socket.sendto(frame, (self._ports[frame[6:12]].name, 0))

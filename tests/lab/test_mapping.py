@@ -122,7 +122,12 @@ def test_what_cannot_be_sent_is_counted(tmp_path):
     tape.icmp(3, CAMERA, LAPTOP, 5, 1, CLOUD.ip + bytes(28))
     tape.fragment(4, LAPTOP, CAMERA, batch.UDP, 2, 0, False, bytes(9000))
     schedule = schedule_of(tmp_path, tape.play()[0])
-    assert schedule.report.skipped == {"not_ip": 1, "malformed": 1, "oversized": 1, "routing": 1}
+    assert schedule.report.skipped == {
+        "other_link_or_network": 1,
+        "malformed": 1,
+        "oversized": 1,
+        "routing": 1,
+    }
     assert (schedule.report.packets, [len(frame) for frame in schedule.frames]) == (5, [9034])
 
 

@@ -1,0 +1,73 @@
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from floodward.errors import FloodwardError
+from floodward.lab import system
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The commands of a wheel, in an environment that shares our dependencies but cannot see the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    source = folder / "source"
+    shutil.copytree(
+        REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    )
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, source], check=True)
+    shutil.rmtree(source)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    python = folder / "venv/bin/python"
+    subprocess.run([*pip, "--python", python, "install", "--no-deps", *folder.glob("*.whl")], check=True)
+    (packages,) = folder.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    return python.parent
+
+
+def test_a_wheel_has_both_commands_and_its_data(installed, tmp_path):
+    def run(*command):
+        return subprocess.check_output([installed / command[0], *command[1:]], cwd=tmp_path, text=True)
+
+    assert str(installed.parent) in run(
+        "python", "-c", "import floodward.controller as it; print(it.__file__)"
+    )
+    assert "--enrol" in run("ryu-manager", "--help")
+    run("floodward", "replay", "neptune", "--records", "1", "--dry-run", "--write", "neptune.pcap")
+    assert '"source": "10.1.' in run("floodward", "scan", "neptune.pcap", "--json")
+
+
+@pytest.mark.lab
+def test_the_demo_script_takes_under_90_seconds(tmp_path):
+    subprocess.run([REPOSITORY / "scripts/setup"], check=True)
+    started = time.monotonic()
+    done = subprocess.run([REPOSITORY / "scripts/demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert time.monotonic() - started < 90
+    for shown in ("within s1", "s1 to s2", "waiting", "neptune", "s2, s3"):
+        assert shown in done.stdout
+
+
+@pytest.mark.lab
+def test_the_demo_runs_from_a_wheel_and_fails_when_nothing_is_dropped(installed, tmp_path):
+    command = [installed / "floodward", "demo", "--monitor"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr == ""
+    assert "got no answer" not in done.stdout
+    assert done.returncode == 1
+    assert "FAILED: neptune got through" in done.stdout
+    assert "FAILED: the stranger's ping got through" in done.stdout
+
+
+def test_one_line_names_all_that_is_missing(monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(shutil, "which", lambda program, path: program not in ("mnexec", "redis-server"))
+    with pytest.raises(FloodwardError, match=r"^[^\n]*apt install mininet redis-server[^\n]*with sudo\)$"):
+        system.require_lab()
