@@ -2,10 +2,9 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network, IPv6Network
 from typing import Any, TextIO
 
 import numpy as np
@@ -17,7 +16,7 @@ from floodward.flows.columns import KDD_COLUMNS
 from floodward.flows.services import VOCABULARIES
 from floodward.kernel import Array
 from floodward.packets import batch
-from floodward.packets.batch import Frames, address_from_halves
+from floodward.packets.batch import Frames
 from floodward.packets.capture import Capture, read_capture
 from floodward.packets.headers import parse
 
@@ -105,15 +104,6 @@ def _cells(name: str, values: Array) -> Any:
         return _HUNDREDTHS[np.rint(values * 100).astype(int)].tolist()
     whole = values.astype(np.int64)
     return (np.array(VOCABULARIES[name], object)[whole] if name in VOCABULARIES else whole).tolist()
-
-
-def sent_by(packets: Array, networks: Sequence[IPv4Network | IPv6Network]) -> Array:
-    """For each packet, whether its source lies in one of the networks."""
-    sources, positions = np.unique(packets[["src_high", "src_low"]], return_inverse=True)
-    addresses = (address_from_halves(*halves) for halves in sources.tolist())
-    return np.array([any(address in network for network in networks) for address in addresses], bool)[
-        positions
-    ]
 
 
 def scan_file(file: str, engine: Engine, on_progress: Callable[[int], None] = lambda _: None) -> Report:

@@ -1,4 +1,4 @@
-"""`floodward train` and `floodward evaluate`."""
+"""`floodward train`, `evaluate` and `holdout`."""
 
 import json
 import os
@@ -8,34 +8,65 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from floodward.cli.scan import address
 from floodward.errors import FloodwardError
 
 if TYPE_CHECKING:
     from floodward.detect.model import Model
+    from floodward.learn.holdout import Tally
+    from floodward.learn.material import Material
     from floodward.learn.scores import Scores
+    from floodward.packets.batch import Network
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SEED = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice."
+)
+_SCENES = click.option(
+    "--scenes",
+    type=click.IntRange(50, 100_000),
+    default=10_000,
+    show_default=True,
+    help="How many scenes the default recipe generates.",
+)
+_ATTACKERS = click.option(
+    "--attacker",
+    "attackers",
+    type=address,
+    multiple=True,
+    help="In captures, what this address or network opens is an attack; the rest is harmless. Repeatable.",
+)
 
 
 class Training(NamedTuple):
     """What `train` was asked for."""
 
-    files: tuple[Path, ...]
+    material: "Material"
     all_features: bool
     seed: int
+    scenes: int
 
 
 def _paper(training: Training) -> "Model":
     from floodward.flows.columns import KDD_COLUMNS
-    from floodward.learn.kdd import KDD_ALL, join_records, read_kdd
+    from floodward.learn.kdd import KDD_ALL
     from floodward.learn.paper import fit_paper
 
-    columns = KDD_ALL if training.all_features else KDD_COLUMNS
-    records = join_records([read_kdd(file) for file in training.files], columns)
+    if not (training.material.record_files or training.material.captures):
+        raise FloodwardError("The paper recipe needs a FILE to learn from.")
+    records = training.material.records(KDD_ALL if training.all_features else KDD_COLUMNS)
     return fit_paper(records, training.seed).model()
 
 
-RECIPES: dict[str, Callable[[Training], "Model"]] = {"paper": _paper}
+def _default(training: Training) -> "Model":
+    from floodward.learn.default import train_default
+
+    if training.all_features:
+        raise FloodwardError("--all-features is for the paper recipe: the default one learns from packets.")
+    return train_default(training.material, training.seed, training.scenes)
+
+
+RECIPES: dict[str, Callable[[Training], "Model"]] = {"default": _default, "paper": _paper}
 
 
 def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
@@ -52,8 +83,8 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
-@click.option("--recipe", type=click.Choice(list(RECIPES)), default="paper", show_default=True)
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--recipe", type=click.Choice(list(RECIPES)), default="default", show_default=True)
 @click.option(
     "--out",
     metavar="MODEL",
@@ -66,16 +97,27 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
     is_flag=True,
     help="Use all 41 KDD features, not the 28 from headers. Such a model cannot judge live traffic.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
-def train(files: tuple[Path, ...], recipe: str, out: Path, all_features: bool, seed: int) -> None:
-    """Train a model on NSL-KDD or KDD Cup 99 records."""
+@_ATTACKERS
+@_SCENES
+@_SEED
+def train(
+    files: tuple[Path, ...],
+    recipe: str,
+    out: Path,
+    all_features: bool,
+    attackers: tuple["Network", ...],
+    scenes: int,
+    seed: int,
+) -> None:
+    """Train a model on KDD records, captures, or a folder of the public data."""
     from rich.console import Console
 
     from floodward.detect.model import save_model
+    from floodward.learn.material import gather
 
     _check_destination(out, files)
     with Console(stderr=True).status(f"Training the {recipe} recipe"):
-        model = RECIPES[recipe](Training(files, all_features, seed))
+        model = RECIPES[recipe](Training(gather(files, attackers), all_features, seed, scenes))
     save_model(model, out)
     click.echo(
         f"Wrote {out}: {len(model.members)} members, {len(model.columns)} features, "
@@ -113,21 +155,45 @@ def _show(scores: "Scores") -> None:
 @click.command()
 @click.argument("file", type=_FILE)
 @click.option(
-    "--model", metavar="MODEL", default="paper", show_default=True, help="A model file, or a shipped model."
+    "--model", help="A model file, or a shipped model: default for a capture, paper for KDD records."
 )
+@_ATTACKERS
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def evaluate(file: Path, model: str, as_json: bool) -> None:
-    """Score a model on NSL-KDD or KDD Cup 99 records."""
+def evaluate(file: Path, model: str | None, attackers: tuple["Network", ...], as_json: bool) -> None:
+    """Score a model on KDD records, or on a capture's connections."""
     from floodward.detect.model import load_model
     from floodward.learn.kdd import read_kdd
+    from floodward.learn.material import gather, score_capture
     from floodward.learn.scores import score_records
 
-    scores = score_records(load_model(model), read_kdd(file))
+    captures = gather([file], attackers).captures
+    model = model or ("default" if captures else "paper")
+    loaded = load_model(model)
+    scores = score_capture(loaded, captures[0]) if captures else score_records(loaded, read_kdd(file))
     if as_json:
         click.echo(json.dumps(scores))
     else:
-        click.echo(f"Model {model} on {scores['records']:,} records\n")
+        click.echo(f"Model {model} on {scores['records']:,} {'connections' if captures else 'records'}\n")
         _show(scores)
 
 
-COMMANDS = [train, evaluate]
+def _outcome(tally: "Tally") -> str:
+    missed = f" (not {', '.join(tally.not_blocked)})" if tally.not_blocked else ""
+    flagged = f"{tally.flagged:,} of {tally.connections:,} connections flagged"
+    return f"{tally.blocked_files} blocked{missed}, {flagged}"
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@_SCENES
+@_SEED
+def holdout(data: Path, scenes: int, seed: int) -> None:
+    """Train the default recipe without each source of captures in turn, and scan that source's files."""
+    from floodward.learn.holdout import hold_out_each_source
+
+    for trial in hold_out_each_source(data, seed, scenes):
+        click.echo(f"{trial.kind}/{trial.source}, files: {trial.files}")
+        click.echo(f"  held out:    {_outcome(trial.held_out)}\n  paper model: {_outcome(trial.paper)}")
+
+
+COMMANDS = [train, evaluate, holdout]

@@ -129,13 +129,14 @@ def features(file: Path, attacker: tuple[IPv4Network | IPv6Network, ...]) -> Non
     """Print a capture's connections as CSV, in NSL-KDD's columns."""
     from floodward.errors import FloodwardError
     from floodward.flows.records import connection_records
+    from floodward.packets.batch import in_networks
     from floodward.packets.capture import read_capture
-    from floodward.scan import parsed_ahead, sent_by, write_features
+    from floodward.scan import parsed_ahead, write_features
 
     capture = read_capture(file)
     skipped: Counter[str] = Counter()
     records = connection_records(parsed_ahead(capture, skipped))
-    attacks = sent_by(records.openers, attacker) if attacker else None
+    attacks = in_networks(records.openers, "src", attacker) if attacker else None
     write_features(records.rows, attacks, sys.stdout)
     if skipped:
         click.echo(f"Skipped: {_reasons(skipped)}", err=True)

@@ -1,12 +1,12 @@
 """Blocks as the engine itself applies them: to packets already on their way up, and to the rest of a capture."""
 
-from floodward.detect.evidence import ANY_PORT
 from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, crowd_key, pair_key
 from floodward.flows.switch_model import passes_limit
 from floodward.flows.table import claim, find
 from floodward.kernel import Record, step
 
+ANY_PORT = -1
 _ANSWER_WITHIN_S = 3.0
 
 
@@ -26,11 +26,15 @@ def is_blocked(behaviour: Behaviour, sighting: Record) -> bool:
 @step
 def is_over_limit(behaviour: Behaviour, sighting: Record) -> bool:
     crowd = behaviour.crowds.records[find(behaviour.crowds, crowd_key(sighting.dst, sighting.opening))]
-    if crowd.blocked_until <= sighting.now:
-        return False
+    return is_covered(crowd, sighting) and not passes_limit(crowd, sighting.now)
+
+
+@step
+def is_covered(crowd: Record, sighting: Record) -> bool:
+    """Whether a rule in force against this crowd matches the packet."""
     ports = crowd.blocked_port
-    is_covered = _matches(ports[0], sighting.src_port) and _matches(ports[1], sighting.dst_port)
-    return is_covered and not passes_limit(crowd, sighting.now)
+    in_force = crowd.blocked_until > sighting.now
+    return bool(in_force and _matches(ports[0], sighting.src_port) and _matches(ports[1], sighting.dst_port))
 
 
 @step
@@ -46,7 +50,8 @@ def note_undelivered(behaviour: Behaviour, sighting: Record) -> None:
 @step
 def answers_the_undelivered(behaviour: Behaviour, sighting: Record) -> bool:
     """A capture goes on to show a victim answering packets that the switch would never have given it."""
-    if sighting.connection or sighting.opening == seen.SYN:
+    is_unprovoked = sighting.from_originator and sighting.opening >= seen.SYN_ACK
+    if sighting.opening == seen.SYN or (sighting.connection and not is_unprovoked):
         return False
     if sighting.now - behaviour.hosts.records[sighting.sender].shielded_at < _ANSWER_WITHIN_S:
         return True

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from floodward.detect.enforcement import ANY_PORT, is_covered
 from floodward.flows import events, sighting as seen
-from floodward.flows.behaviour import Behaviour
+from floodward.flows.behaviour import Behaviour, attack_start
 from floodward.kernel import Array, Record, step
 from floodward.packets.batch import OUTSIDE
 
 NOTHING, SENDER, FLOW, CROWD, CONNECTION = range(5)
-ANY_PORT = -1
 
 # Flagged votes that make a case.
 _AGAINST_SENDER = 10.0  # that hold with everybody else's traffic left out
@@ -22,7 +22,9 @@ _FADE_S = 10.0
 
 _ONE_FLOW_PACKETS = 16
 _FLOWS_BEFORE_SENDER = 2
-_REFLECTORS = 4.0
+_FAST_BURST, _PACKETS_TO_SHOW = 2.9, 100.0
+_REFLECTORS = 3.5
+_FEW_PORTS = 3.5
 _MOST_SENDERS_BLOCKED = 32  # of one crowd; the rest share one rule
 _COMMON_PORT_LEAD = 0.6
 _SWEPT_HOSTS = 16.0
@@ -37,6 +39,7 @@ DECISION = np.dtype(
         ("opening", "u1"),
         ("origin", "u1"),
         ("is_sweep", "?"),
+        ("is_never_healthy", "?"),
         ("by_responder", "?"),  # that packet went to the accused
     ],
     align=True,
@@ -81,24 +84,40 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
         if _accuse(sender, weight, now) < _AGAINST_SENDER:
             return NOTHING
         return FLOW if _may_be_a_stream(sender, connection, now) else SENDER
+    if not is_own and _will_answer_for_itself(pair):
+        return NOTHING
     part = _accuse(pair, weight, now)
     if connection.origin != OUTSIDE:
         return FLOW if part >= _AGAINST_MEMBER else NOTHING
     if not is_own and part > _AGAINST_CROWD / 4:
         return NOTHING  # it takes more than one sender to make a crowd
+    if is_covered(crowd, sighting):
+        return NOTHING
     evidence = _accuse(crowd, weight * (_AGAINST_CROWD / _AGAINST_SENDER if is_own else 1.0), now)
     _vote_on_ports(crowd, sighting, evidence < 2)
     return CROWD if evidence >= _AGAINST_CROWD else NOTHING
 
 
 @step
+def _will_answer_for_itself(pair: Record) -> bool:
+    """A sender that has just begun at speed is left a moment to show whether it attacks on its own."""
+    is_fast = pair.tally[events.BURST, events.PACKETS] > _FAST_BURST
+    return bool(is_fast and pair.tally[events.LONG, events.PACKETS] < _PACKETS_TO_SHOW)
+
+
+@step
 def _address_is_no_guide(crowd: Record, connection: Record, sighting: Record) -> bool:
     """Land and smurf packets carry the victim's address, and reflected ones a bystander's."""
-    is_smurf = sighting.to_group and connection.opening == seen.ECHO
     is_reflected = (
         connection.opening >= seen.SYN_ACK and crowd.tally[events.LONG, events.HOSTS] >= _REFLECTORS
     )
-    return bool(connection.land or is_smurf or is_reflected or crowd.senders_blocked >= _MOST_SENDERS_BLOCKED)
+    are_many = crowd.senders_blocked >= _MOST_SENDERS_BLOCKED
+    return bool(_is_land_or_smurf(connection, sighting) or is_reflected or are_many)
+
+
+@step
+def _is_land_or_smurf(connection: Record, sighting: Record) -> bool:
+    return bool(connection.land or (sighting.to_group and connection.opening == seen.ECHO))
 
 
 @step
@@ -133,7 +152,8 @@ def sentence(
     decision.by_responder = not sighting.from_originator
     decision.port[0] = decision.port[1] = ANY_PORT
     decision.is_sweep = False
-    since = pair.active_since
+    decision.is_never_healthy = _is_land_or_smurf(connection, sighting)
+    since = attack_start(pair)
     src_port, dst_port = sighting.src_port, sighting.dst_port
     if decision.by_responder:
         src_port, dst_port = dst_port, src_port
@@ -147,13 +167,13 @@ def sentence(
         hosts = sender.tally[events.LONG, events.HOSTS]
         decision.is_sweep = hosts >= _SWEPT_HOSTS and pair.tally[events.LONG, events.PACKETS] < _SWEPT_HOSTS
         if decision.is_sweep:
-            since = sender.active_since
+            since = attack_start(sender)
     elif decision.scope == FLOW:
         sender.flows_blocked = (sender.flows_blocked if sender.flow_blocks_end > sighting.now else 0) + 1
         sender.flow_blocks_end = pair.blocked_until = until
         sender.evidence = pair.evidence = 0
         is_one_port = (
-            pair.tally[events.LONG, events.PORTS] < _REFLECTORS and connection.opening != seen.FRAGMENT
+            pair.tally[events.LONG, events.PORTS] < _FEW_PORTS and connection.opening != seen.FRAGMENT
         )
         decision.port[1] = pair.blocked_port = dst_port if is_one_port else ANY_PORT
     else:
@@ -163,5 +183,5 @@ def sentence(
             crowd.blocked_port[end] = decision.port[end]
         crowd.blocked_until = until
         crowd.evidence = 0
-        since = crowd.active_since
+        since = attack_start(crowd)
     decision.after_s = sighting.now - since

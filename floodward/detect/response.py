@@ -2,6 +2,7 @@
 
 from floodward.detect import evidence
 from floodward.detect.blocks import Block, Match, Scope
+from floodward.detect.enforcement import ANY_PORT
 from floodward.flows import sighting as seen
 from floodward.kernel import Record
 from floodward.packets import batch
@@ -45,7 +46,7 @@ def block_for(decision: Record, packet: Record, attack: str) -> Block:
     return Block(
         scope=scope,
         attack=attack,
-        action="limit" if scope == "crowd" and not is_land else "drop",
+        action="limit" if scope == "crowd" and not decision["is_never_healthy"] else "drop",
         source=None if scope == "crowd" else source,
         source_mac=mac_text(source_mac),
         origin=int(decision["origin"]),
@@ -71,7 +72,7 @@ def _transport_fields(decision: Record, packet: Record) -> Match:
             "icmpv4_type" if protocol == batch.ICMP else "icmpv6_type": int(packet["message_type"])
         }
     for end, port in zip(("src", "dst"), decision["port"].tolist(), strict=True):
-        if port != evidence.ANY_PORT:
+        if port != ANY_PORT:
             fields[f"{'tcp' if protocol == batch.TCP else 'udp'}_{end}"] = port
     if protocol == batch.TCP and decision["scope"] != evidence.CONNECTION:
         fields["tcp_flags"] = _TCP_FLAGS.get(opening, (int(packet["tcp_flags"]), 0x3F))

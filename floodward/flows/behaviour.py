@@ -21,12 +21,14 @@ _MQTT_CONNECT = int.from_bytes(b"MQTT", "big")
 _FADE_STEP_S = 0.002  # shorter gaps are saved up, to spare the exponentials
 _FAMILIAR_S = 60.0
 _INVITATION_S = 6.0
-_PAUSE_S = 2.0
+_PAUSE_S, _LULL_S = 2.0, 0.25
+_FAST_BURST = 4.0
 
 _TALLIED = [
     ("faded_at", "f8"),
     ("last_sent", "f8"),
     ("active_since", "f8"),
+    ("surging_since", "f8"),
     ("payload_head", "i8"),
     ("payload_digest", "i8"),
     ("tally", "f4", (3, events.WIDTH)),
@@ -169,14 +171,20 @@ def _note_opening(
         pair.last_port = port
     if connection.protocol == services.TCP_CODE:
         connection.application = _WEB if port in _WEB_PORTS else _BROKER if port in _BROKER_PORTS else 0
-    elif not sighting.to_group:
-        connection.invited = now - memos.records[find(memos, mix(sighting.dst, port))].time < _INVITATION_S
+    else:
+        connection.invited = is_invited(memos, sighting)
 
 
 @step
 def note_invitation(memos: Table, sighting: Record) -> None:
     """A call to a group, such as a discovery request, is answered by connections of the answerers' own."""
     memos.records[claim(memos, mix(sighting.src, sighting.src_port))].time = sighting.now
+
+
+@step
+def is_invited(memos: Table, sighting: Record) -> bool:
+    invitation = memos.records[find(memos, mix(sighting.dst, sighting.dst_port))]
+    return bool(sighting.now - invitation.time < _INVITATION_S)
 
 
 @step
@@ -234,4 +242,13 @@ def _add(record: Record, happened: Array, now: float) -> None:
     if happened[events.PACKETS]:
         if now - record.last_sent > _PAUSE_S:
             record.active_since = now
+        if now - record.last_sent > _LULL_S:
+            record.surging_since = now
         record.last_sent = now
+
+
+@step
+def attack_start(record: Record) -> float:
+    """When the unbroken run of packets that is going on now began. A fast run is broken by a shorter pause."""
+    is_fast = record.tally[events.BURST, events.PACKETS] > _FAST_BURST
+    return float(record.surging_since if is_fast else record.active_since)

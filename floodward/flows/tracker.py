@@ -86,6 +86,8 @@ def follow(tracker: Tracker, packet: Record) -> Record:
             windows.enter(tracker.windows, connection, sighting.dst, sighting.src_port, sighting.dst_port)
         windows.restate(tracker.windows, connection, windows.error_of(tcp.kdd_flag(connection), False))
     if sighting.from_originator and connection.opening >= seen.SYN_ACK:
+        if connection.opening == seen.ECHO_REPLY:
+            is_solicited = behaviour.is_invited(tracker.behaviour.memos, sighting)
         # A victim's answers to packets that a meter hid look unprovoked.
         connection.excused = (
             is_solicited or behaviour.sought(hosts.records[sighting.sender], sighting.now) > _BESIEGED
@@ -97,7 +99,7 @@ def follow(tracker: Tracker, packet: Record) -> Record:
         originator = hosts.records[find(hosts, sighting.dst)]
         if samples_are_scarce(originator, sighting.now):
             tcp.complete(connection, happened)
-    if sighting.from_originator and sighting.to_group and connection.protocol == services.UDP_CODE:
+    if sighting.from_originator and sighting.to_group and connection.protocol != services.TCP_CODE:
         behaviour.note_invitation(tracker.behaviour.memos, sighting)
     behaviour.tally_packet(tracker.behaviour, connection, sighting, packet, happened)
     if sighting.from_originator and not connection.completed:

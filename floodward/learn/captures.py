@@ -37,10 +37,7 @@ class LabelledCapture(NamedTuple):
     @property
     def source(self) -> str:
         """Who recorded it: in the public set, the folder under benign/ or attacks/."""
-        return next(
-            (a for a, b in zip(self.path.parts[::-1], self.path.parts[-2::-1], strict=False) if b in _KINDS),
-            "",
-        )
+        return next((folder.name for folder in self.path.parents if folder.parent.name in _KINDS), "")
 
 
 _KINDS = ("benign", "attacks")

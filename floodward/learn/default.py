@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,16 +15,17 @@ from threadpoolctl import threadpool_limits
 
 from floodward.detect.inputs import Input, derive_inputs
 from floodward.detect.model import Model
-from floodward.flows.columns import COLUMNS
+from floodward.errors import FloodwardError
+from floodward.flows.columns import COLUMNS, KDD_COLUMNS
 from floodward.kernel import Array
-from floodward.learn.captures import LabelledCapture, capture_examples
+from floodward.learn.captures import capture_examples
 from floodward.learn.examples import Examples, generated_examples, join, kdd_examples, kdd_records
 from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
-from floodward.learn.kdd import KddRecords
-from floodward.traffic.stage import CLASSES, NORMAL
+from floodward.learn.kdd import join_records, read_kdd
+from floodward.learn.material import Material
+from floodward.traffic.stage import CLASSES, NORMAL, UNNAMED
 
-SCENES = 8000
-_KDD_RECORDS_PER_ATTACK = 30
+_SCENES_PER_KDD_RECORD = 250  # of each attack
 _SCENES_PER_JOB = 250
 
 # Six agreeing trees settle a vote, so the slower members are asked only about doubtful rows.
@@ -45,18 +47,14 @@ def _inputs() -> list[Input]:
     return inputs
 
 
-def synthetic_examples(kdd: KddRecords | None, seed: int, scenes: int = SCENES) -> Examples:
-    """Generated scenes, and packets derived from NSL-KDD's records or, without them, from its profiles."""
-    rows, labels = (kdd.rows, kdd.labels) if kdd else (None, None)
-    records = list(kdd_records(rows, labels, max(_KDD_RECORDS_PER_ATTACK * scenes // SCENES, 1), seed))
+def synthetic_examples(record_files: Sequence[Path], seed: int, scenes: int) -> Examples:
+    """Generated scenes, and packets derived from KDD records or, without any, from the shipped profiles."""
+    kdd = join_records([read_kdd(file) for file in record_files], KDD_COLUMNS) if record_files else None
+    records = list(kdd_records(kdd, scenes // _SCENES_PER_KDD_RECORD + 1, seed))
     jobs = [partial(kdd_examples, records, seed)]
     for first in range(0, scenes, _SCENES_PER_JOB):
         jobs.append(partial(generated_examples, seed, range(first, min(first + _SCENES_PER_JOB, scenes))))
     return join(Parallel(-1)(delayed(job)() for job in jobs))
-
-
-def real_examples(captures: Sequence[LabelledCapture], seed: int) -> Examples:
-    return join(capture_examples(capture, seed) for capture in captures)
 
 
 def _fit_tree(inputs: Array, labels: Array, seed: int) -> Voter:
@@ -90,3 +88,11 @@ def fit_default(examples: Examples, seed: int) -> Model:
         delayed(fit)(derived, examples.labels, (seed + member) % 2**32) for member, fit in enumerate(fits)
     )
     return export_model(inputs, CLASSES, voters, finished_connections=False)
+
+
+def train_default(material: Material, seed: int, scenes: int) -> Model:
+    real = join(capture_examples(capture, seed) for capture in material.captures)
+    has_attackers = any(capture.attackers and capture.attack == UNNAMED for capture in material.captures)
+    if has_attackers and CLASSES.index(UNNAMED) not in real.labels:
+        raise FloodwardError("The attackers send too little to learn from: it takes a few hundred packets.")
+    return fit_default(join([synthetic_examples(material.record_files, seed, scenes), real]), seed)

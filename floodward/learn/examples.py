@@ -1,4 +1,4 @@
-"""Labelled feature rows for a live model, taken by the engine's own extractor from packets of three sources."""
+"""Labelled feature rows for a live model, taken from packets by the engine's own extractor."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from floodward.flows.columns import COLUMNS, OWN_COLUMNS
 from floodward.flows.moments import Moments, voting_moments
 from floodward.kernel import Array
+from floodward.learn.kdd import KddRecords
 from floodward.packets.batch import Frames
 from floodward.packets.headers import parse
 from floodward.traffic.kdd import Cast, synthesize
@@ -71,14 +72,12 @@ def generated_examples(seed: int, numbers: range) -> Examples:
     return join(parts)
 
 
-def kdd_records(
-    rows: Array | None, labels: Array | None, each: int, seed: int
-) -> Iterator[tuple[str, Array]]:
+def kdd_records(kdd: KddRecords | None, each: int, seed: int) -> Iterator[tuple[str, Array]]:
     """Records of every label that headers can express: from the data set if given, else from its profiles."""
     rng = np.random.default_rng(seed)
     for label in ("normal", *_KDD_ATTACKS):
         count = each * (len(_KDD_ATTACKS) if label == "normal" else 1)
-        own = rows[labels == label] if rows is not None else draw_records(label, count, rng)
+        own = kdd.rows[kdd.labels == label] if kdd else draw_records(label, count, rng)
         yield from ((label, row) for row in rng.permutation(own)[:count])
 
 

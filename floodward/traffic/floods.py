@@ -149,6 +149,11 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
         proof = Proof(24 if senders.rate >= _FAST else 70, 0 if senders.rate >= _FAST else 0.4)
     elif size and senders.is_crowd and state != "closed":
         proof = Proof(120, 0.6, 300)
+    if port and not senders.is_crowd and stage.chance(0.1):
+        # A victim's own call to a group must not shield a flood at the port that it called from.
+        stage.tape.mark = NORMAL
+        stage.tape.udp(stage.start, victim, stage.group(), port, port, b"anyone there?")
+        senders, proof = senders._replace(rate=max(senders.rate, _FAST)), Proof(max(proof.packets, 150))
     payload, source_port = payloads(stage.rng, style, size), _source_ports(stage, one_flow)
     refuses_all, echoes = stage.chance(0.3), state == "open" and not size and stage.chance(0.3)
     for sent, (time, sender) in enumerate(packets_of(stage, senders, "udp-flood", proof, delay)):
@@ -159,6 +164,17 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
             stage.tape.port_unreachable(time + stage.delay(), victim, sender, packet)
         elif echoes:
             stage.tape.udp(time + stage.delay(), victim, sender, *ports[::-1], b"")
+
+
+def broadcast_flood(stage: Stage, senders: Senders, _victim: Host) -> None:
+    group, port = stage.group(), stage.rng.choice([67, 80, 137, 1900, 5353, 9999])
+    payload = payloads(stage.rng, stage.rng.choice(JUNK), stage.count(1, 800))
+    source_port, senders = (
+        _source_ports(stage, stage.chance(0.5)),
+        senders._replace(rate=max(senders.rate, _FAST)),
+    )
+    for time, sender in packets_of(stage, senders, "udp-flood", Proof(400)):
+        stage.tape.udp(time, sender, group, source_port(), port, payload())
 
 
 def icmp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
@@ -232,4 +248,4 @@ def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, r
                 stage.tape.port_unreachable(time + 1e-4, victim, sender, packet)
 
 
-FLOODS = (syn_flood, syn_flood, stray_flood, udp_flood, udp_flood, icmp_flood, fragment_flood)
+FLOODS = (*[syn_flood, udp_flood] * 4, *[stray_flood, icmp_flood, fragment_flood] * 2, broadcast_flood)

@@ -221,10 +221,10 @@ def traceroute(stage: Stage, client: Host, server: Host) -> None:
         stage.tape.icmp(time + stage.delay(), stage.outsider(), client, time_exceeded, 0, bytes(4) + packet)
 
 
-def chatter(stage: Stage, client: Host, _server: Host, rate: float = 0) -> None:
+def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
     """mDNS, SSDP, DHCP and polling by broadcast, with the answers that discovery draws."""
-    group, port = stage.group(), stage.rng.choice([67, 137, 1900, 3702, 5353, 6666, 47808])
-    style = stage.rng.choice([*STRUCTURED, "constant", "constant"])
+    group, port = stage.group(), stage.rng.choice([67, 137, 1900, 3702, 5353, 6666, 30303, 47808])
+    style = stage.rng.choice([*STRUCTURED, "constant", "constant", "random"])
     payload, own_port = (
         payloads(stage.rng, style, stage.count(4, 500)),
         stage.rng.choice([0, port, stage.port()]),
@@ -232,8 +232,15 @@ def chatter(stage: Stage, client: Host, _server: Host, rate: float = 0) -> None:
     is_burst = stage.chance(0.4)
     rate = rate or (stage.between(100, 20_000) if is_burst else stage.between(0.5, 300))
     stage.tape.mark = NORMAL
+    answer, answer_to = (
+        payloads(stage.rng, stage.rng.choice([style, "random"]), 30),
+        stage.rng.choice([None, client, group]),
+    )
     for time in stage.times(rate, stage.count(5, 120) if is_burst else _packets(stage, rate, 1500)):
-        stage.tape.udp(time, client, group, own_port or stage.port(), port, payload())
+        client_port = own_port or stage.port()
+        stage.tape.udp(time, client, group, client_port, port, payload())
+        if answer_to:
+            stage.tape.udp(time + stage.delay(), server, answer_to, port, client_port, answer())
     asking_port, spread = own_port or stage.port(), stage.between(0.005, 3)
     stage.tape.udp(stage.start, client, group, asking_port, port, payload())
     for _ in range(stage.count(1, 200)):

@@ -1,0 +1,159 @@
+from ipaddress import IPv4Address, ip_address, ip_network
+
+import numpy as np
+import pytest
+
+from floodward.detect.blocks import DEFER, DROP, PASS, SETTLE
+from floodward.detect.inputs import Input
+from floodward.detect.members import LEAF, Tree
+from floodward.detect.model import Model
+from floodward.engine import Engine
+from floodward.flows import meters
+from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN
+from floodward.packets.headers import parse
+from floodward.traffic.tape import Tape, host
+
+ATTACKER_ADDRESS = ip_address("10.0.0.1")
+ATTACKER, VICTIM, NEIGHBOUR = (host(ATTACKER_ADDRESS + number) for number in range(3))
+
+
+def flagging(column, above):
+    """A model of one test, so that these tests are about the engine and not about what was learned."""
+    whole = {"inputs": [0, LEAF, LEAF], "left": [1, -1, -1], "right": [2, -1, -1], "classes": [0, 0, 1]}
+    tree = Tree(
+        1.0, thresholds=np.float32([above, 0, 0]), **{name: np.int32(each) for name, each in whole.items()}
+    )
+    return Model((Input(column),), ("normal", "flood"), (tree,), finished_connections=False)
+
+
+NEVER = flagging("land", 5)
+
+
+def run(engine, tape, origin=DEVICE):
+    packets = parse(tape.play()[0])
+    packets["origin"], packets["held"] = origin, packets["tcp_flags"] & (ACK | RST) == 0
+    outcome = engine.process(packets)
+    return outcome.verdicts.tolist(), outcome.blocks
+
+
+def syns(count, rate=100, sender=lambda _: ATTACKER, tape=None, start=0.0, port=80):
+    tape = Tape() if tape is None else tape
+    for number in range(count):
+        tape.tcp(start + number / rate, sender(number), VICTIM, 2000 + number, port, SYN, number)
+    return tape
+
+
+def stranger(number):
+    return host(IPv4Address("198.18.0.1") + number)
+
+
+def test_a_block_takes_a_run_of_flagged_votes_and_then_drops_what_is_on_its_way():
+    engine = Engine(flagging("pair_streak", 5))
+    verdicts, (block,) = run(engine, syns(30))
+    assert verdicts == [PASS] * 14 + [DROP] * 16
+    assert (block.scope, block.source, block.attack) == ("sender", ATTACKER_ADDRESS, "flood")
+    assert (block.match, block.after_s) == ({"eth_type": 0x0800, "ipv4_src": "10.0.0.1"}, pytest.approx(0.14))
+    assert engine.counts == (30, 15, 10)
+
+
+def test_flags_that_are_few_and_far_between_never_add_up():
+    assert run(Engine(flagging("pair_streak", 0)), syns(200, rate=0.2))[1] == []
+
+
+def test_the_paper_policy_drops_each_flagged_connection_at_once():
+    verdicts, blocks = run(Engine(flagging("pair_streak", 2), policy="paper"), syns(4))
+    assert verdicts == [PASS, PASS, DROP, DROP]
+    assert [(block.scope, block.match["tcp_src"], block.match["tcp_dst"]) for block in blocks] == [
+        ("flow", 2002, 80),
+        ("flow", 2003, 80),
+    ]
+
+
+def test_windows_that_another_host_filled_never_cut_a_device_off():
+    tape = syns(400, rate=400)
+    syns(100, sender=lambda _: NEIGHBOUR, tape=tape)
+    _, blocks = run(Engine(flagging("count", 50)), tape)
+    assert blocks
+    assert all(block.scope == "flow" for block in blocks)
+
+
+def test_many_outside_sources_get_one_rule_on_what_they_share():
+    _, (block,) = run(
+        Engine(flagging("crowd_hosts_second", 20), captured=True), syns(3000, 1000, stranger), OUTSIDE
+    )
+    assert (block.scope, block.source, block.action) == ("crowd", None, "limit")
+    assert block.match == {
+        "eth_type": 0x0800,
+        "ipv4_dst": "10.0.0.2",
+        "ip_proto": 6,
+        "tcp_dst": 80,
+        "tcp_flags": (2, 18),
+    }
+
+
+def test_outside_addresses_blocked_one_by_one_are_bounded():
+    tape = syns(10_000, 5000, lambda number: stranger(number // 20))
+    scopes = [
+        block.scope for block in run(Engine(flagging("pair_streak", 2), captured=True), tape, OUTSIDE)[1]
+    ]
+    assert scopes == ["sender"] * 32 + ["crowd"]
+
+
+def test_one_udp_flow_loses_the_flow_and_only_the_third_the_device():
+    tape = Tape()
+    for number in range(300):
+        tape.udp(number / 1000, ATTACKER, host(ATTACKER_ADDRESS + 1 + number // 100), 5000, 5004, b"frame")
+    _, blocks = run(Engine(flagging("flow_packets", 20)), tape)
+    assert [block.scope for block in blocks] == ["flow", "flow", "sender"]
+    assert blocks[0].match["udp_dst"] == 5004
+
+
+def test_relayed_and_allowed_senders_are_never_blocked():
+    model = flagging("pair_streak", 0)
+    assert run(Engine(model), syns(30), RELAYED) == ([PASS] * 30, [])
+    assert run(Engine(model, allowed=[ip_network("10.0.0.0/31")]), syns(30)) == ([PASS] * 30, [])
+    assert run(Engine(model, allowed=[ip_network("10.0.0.2/31"), ip_network("fd00::/8")]), syns(30))[1]
+
+
+def test_forgiving_lifts_the_block_and_the_evidence():
+    engine = Engine(flagging("pair_streak", 0))
+    assert run(engine, syns(20))[0][-1] == DROP
+    engine.forgive(ATTACKER_ADDRESS)
+    assert run(engine, syns(5, start=0.3, port=81)) == ([PASS] * 5, [])
+
+
+def test_a_burst_that_outruns_its_answers_is_deferred_not_dropped():
+    assert run(Engine(NEVER), syns(60, rate=100_000))[0] == [PASS] * 32 + [DEFER] * 28
+
+
+@pytest.mark.parametrize(("rate", "settled_at"), [(2000, 48), (1, 4), (50_000, 480)])
+def test_a_flow_is_left_to_the_switch_once_judged(rate, settled_at):
+    tape = Tape()
+    for number in range(500):
+        tape.udp(number / rate, ATTACKER, VICTIM, 5000, 5004, b"frame")
+    assert run(Engine(NEVER), tape)[0].index(SETTLE) + 1 == settled_at
+
+
+def test_a_capture_is_seen_through_the_switchs_meters():
+    engine = Engine(NEVER, captured=True)
+    run(engine, syns(20_000, rate=20_000), OUTSIDE)
+    assert engine.counts.connections == pytest.approx(meters.HELD.burst + meters.HELD.packets_per_s, abs=2)
+
+
+def test_answers_to_packets_that_a_meter_hid_are_not_held_against_the_victim():
+    tape = Tape()
+    for number in range(2000):
+        if number % 8 == 0 or number < 250:
+            tape.tcp(number / 2000, ATTACKER, VICTIM, 2000 + number, 80, ACK, 1, 1)
+        tape.tcp(number / 2000, VICTIM, ATTACKER, 80, 2000 + number, RST, 1)
+    engine = Engine(flagging("opening", 8.5))
+    assert run(engine, tape)[1] == []
+    assert engine.counts.flagged == 0
+
+
+def test_how_packets_are_batched_changes_nothing():
+    packets = parse(syns(300, 1000, lambda number: stranger(number % 3)).play()[0])
+    whole, piecewise = (Engine(flagging("pair_streak", 20), captured=True) for _ in range(2))
+    blocks = [block for part in np.array_split(packets, 37) for block in piecewise.process(part).blocks]
+    assert len(blocks) == 3
+    assert blocks == whole.process(packets).blocks
