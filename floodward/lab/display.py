@@ -54,7 +54,7 @@ def _attack_table(outcomes: list[Outcome]) -> Table:
     for outcome in outcomes:
         result = Text(outcome.result, _STYLE_OF_RESULT[outcome.result])
         if not outcome.in_headers:
-            result.append(" (not in headers)", "dim")
+            result.append(" *", "dim")
         seconds = outcome.time_to_block_s
         delay = "" if seconds is None else f"{1000 * seconds:,.0f} ms" if outcome.leaked else "at once"
         rows.add_row(
@@ -65,6 +65,8 @@ def _attack_table(outcomes: list[Outcome]) -> Table:
             f"{outcome.sent:,}",
             f"{outcome.leaked:,}",
         )
+    if not all(outcome.in_headers for outcome in outcomes):
+        rows.caption = "* This attack lies in the payload, which headers cannot express."
     return rows
 
 

@@ -60,12 +60,9 @@ class Replayer:
         self._folders = [controller.folder for controller in lab.controllers]
         if outside_state:
             self._folders += state.folders(outside_state)
-        self._stage: Stage | None = None
+        self._stage: Stage | None = None  # its hosts last as long as it does
 
     def replay(self, schedule: Schedule, on_progress: Callable[[int], None] = lambda _: None) -> Result:
-        if self._stage:
-            previous, self._stage = self._stage, None
-            previous.unplug()
         stage = self._stage = Stage(self.lab, schedule, self.pool)
         stage.admit()
         conversations = conversations_of(schedule.frames)

@@ -3,6 +3,7 @@
 Their interfaces have no addresses, so no kernel answers a replayed packet with a reset or an error.
 """
 
+import re
 import select
 import socket
 import struct
@@ -27,6 +28,7 @@ from floodward.lab.turns import Conversations
 from floodward.traffic.tape import BROADCAST_MAC, MTU, Host, Tape, host
 
 _ADMISSION_S = 20
+_GROUP = "1"  # of interfaces, so that one command reaches them all
 _RECEIVE_BUFFER = 256 << 20
 _EVERY_PROTOCOL, _SO_RCVBUFFORCE, _SOL_PACKET, _PACKET_STATISTICS = 3, 33, 263, 6
 
@@ -47,6 +49,7 @@ class Stage:
         if any(actor.host.mac == GATEWAY.mac for actor in schedule.cast):
             ports.append(_Port(pool.outside(), UPLINK, 0))
         self._ports = {port.host.mac: port for port in ports}
+        _unplug_earlier_hosts()
         self._socket = self._plug_in(max(map(len, schedule.frames), default=0) - 14)
 
     def _plug_in(self, longest_packet: int) -> socket.socket:
@@ -57,23 +60,15 @@ class Stage:
             link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(_EVERY_PROTOCOL))
             link.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _RECEIVE_BUFFER)
             # The switch's end of each pair goes to the network of the sandbox's first process.
-            pair = "link add {0} up mtu {1} group 1 type veth peer name {0} mtu {1} group 1 netns 1\n"
-            system.run("ip", "-batch", "-", stdin="".join(pair.format(name, mtu) for name in names))
-            system.run("ip", "link", "set", "group", "1", "up")
-        system.run("ip", "link", "set", "group", "1", "up")
-        self._switch_ports("add-port")
-        return link
-
-    def _switch_ports(self, action: str) -> None:
+            pair = "link add {0} up mtu {1} group {2} type veth peer name {0} mtu {1} group {2} netns 1\n"
+            system.run("ip", "-batch", "-", stdin="".join(pair.format(name, mtu, _GROUP) for name in names))
+            system.run("ip", "link", "set", "group", _GROUP, "up")
+        system.run("ip", "link", "set", "group", _GROUP, "up")
         command = ["ovs-vsctl"]
         for port in self._ports.values():
-            command += ["--", action, self._lab.subdomains[port.subdomain].name, port.name]
+            command += ["--", "add-port", self._lab.subdomains[port.subdomain].name, port.name]
         system.run(*command)
-
-    def unplug(self) -> None:
-        self._switch_ports("del-port")
-        system.run("ip", "link", "delete", "group", "1")
-        self._socket.close()
+        return link
 
     def admit(self) -> None:
         """Return once every host has exchanged a ping with the witness, so that later loss means a block."""
@@ -159,6 +154,15 @@ class Stage:
         """Since the last call."""
         _, dropped = struct.unpack("II", self._socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))
         return bool(dropped)
+
+
+def _unplug_earlier_hosts() -> None:
+    # The system is asked which there are, since Ctrl-C may have left a replay half plugged in.
+    ports = system.run("ovs-vsctl", "--bare", "--columns=name", "list", "port").split()
+    if earlier := [port for port in ports if re.fullmatch(rf"replay\d+|{UPLINK}", port)]:
+        system.run("ovs-vsctl", *(word for port in earlier for word in ("--", "del-port", port)))
+    if system.run("ip", "-oneline", "link", "show", "group", _GROUP).strip():
+        system.run("ip", "link", "delete", "group", _GROUP)
 
 
 def _frames_on(tape: Tape) -> list[bytes]:
