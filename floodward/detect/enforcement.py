@@ -45,6 +45,7 @@ def _matches(blocked_port: int, port: int) -> bool:
 @step
 def note_undelivered(behaviour: Behaviour, sighting: Record) -> None:
     behaviour.hosts.records[claim(behaviour.hosts, sighting.dst)].shielded_at = sighting.now
+    behaviour.hosts.records[sighting.sender].stopped_at = sighting.now
 
 
 @step
@@ -53,6 +54,9 @@ def answers_the_undelivered(behaviour: Behaviour, sighting: Record) -> bool:
     is_unprovoked = sighting.from_originator and sighting.opening >= seen.SYN_ACK
     if sighting.opening == seen.SYN or (sighting.connection and not is_unprovoked):
         return False
-    if sighting.now - behaviour.hosts.records[sighting.sender].shielded_at < _ANSWER_WITHIN_S:
+    sender = behaviour.hosts.records[sighting.sender]
+    # A reset may also be its sender's answer to that answer.
+    provoked_at = max(sender.shielded_at, sender.stopped_at if sighting.opening == seen.RST else 0.0)
+    if sighting.now - provoked_at < _ANSWER_WITHIN_S:
         return True
     return bool(behaviour.hosts.records[find(behaviour.hosts, sighting.dst)].blocked_until > sighting.now)

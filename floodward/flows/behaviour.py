@@ -46,6 +46,7 @@ HOST = record_type(
         ("spent", "f4", 3),  # of each meter's burst
         ("spent_at", "f8", 3),
         ("shielded_at", "f8"),  # when a packet to it was last stopped
+        ("stopped_at", "f8"),  # and one from it
         ("flows_blocked", "u1"),
         ("flow_blocks_end", "f8"),
     ]
@@ -177,8 +178,10 @@ def _note_opening(
 
 @step
 def note_invitation(memos: Table, sighting: Record) -> None:
-    """A call to a group, such as a discovery request, is answered by connections of the answerers' own."""
+    """A call to a group, such as a discovery request, is answered in new connections: to the caller or to all."""
     memos.records[claim(memos, mix(sighting.src, sighting.src_port))].time = sighting.now
+    if sighting.src_port != sighting.dst_port:
+        memos.records[claim(memos, mix(sighting.dst, sighting.src_port))].time = sighting.now
 
 
 @step
@@ -197,6 +200,9 @@ def _note_manner(
                 connection.application = _WEB
             elif packet.payload_head & 0xFFFFFFFF == _MQTT_CONNECT:
                 connection.application = _BROKER
+        if packet.payload_digest:
+            happened[events.REPEATS] = connection.payload_digest == packet.payload_digest
+            connection.payload_digest = packet.payload_digest
     elif packet.payload_digest and packet.transport_offset:
         # The nearest earlier payload is the one to compare with.
         if connection.payload_digest:

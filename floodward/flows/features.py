@@ -111,6 +111,7 @@ def _write_sender(row: Record, sender: Record, now: float) -> None:
         sender.tally[LONG, events.HOSTS] - sender.tally[LONG, events.HOSTS_ANSWERED], 0
     )
     row.sender_silent_share = row.sender_silent_hosts / max(sender.tally[LONG, events.HOSTS], 1)
+    row.sender_backlog_s = _seconds_worth(row.sender_silent_hosts, sender, events.HOSTS)
 
 
 @step
@@ -119,7 +120,7 @@ def _write_pair(row: Record, pair: Record, now: float) -> None:
     row.pair_streak_s = now - pair.streak_since if pair.streak else 0
     row.pair_unfinished = _unfinished(pair, LONG)
     row.pair_unfinished_share = _unfinished(pair, SECOND) / max(pair.tally[SECOND, events.OPENED], 1)
-    row.pair_backlog_s = _backlog_s(pair)
+    row.pair_backlog_s = _seconds_worth(row.pair_unfinished, pair, events.OPENED)
     row.pair_repeat_share = _share(pair, events.REPEATS, events.PACKETS)
     row.pair_scrambled_share = _share(pair, events.SCRAMBLED, events.PACKETS)
     row.pair_reply_share = _share(pair, events.REPLIES, events.PACKETS)
@@ -129,7 +130,7 @@ def _write_pair(row: Record, pair: Record, now: float) -> None:
 def _write_crowd(row: Record, crowd: Record, pair: Record) -> None:
     row.crowd_unfinished = _unfinished(crowd, LONG)
     row.crowd_unfinished_share = _unfinished(crowd, SECOND) / max(crowd.tally[SECOND, events.OPENED], 1)
-    row.crowd_backlog_s = _backlog_s(crowd)
+    row.crowd_backlog_s = _seconds_worth(row.crowd_unfinished, crowd, events.OPENED)
     row.crowd_new_share = _share(crowd, events.HOSTS, events.PACKETS)
     row.crowd_bare_share = _share(crowd, events.BARE, events.OPENED)
     row.crowd_retry_share = _share(crowd, events.RETRIES, events.PACKETS)
@@ -155,6 +156,6 @@ def _unfinished(owner: Record, scale: int) -> float:
 
 
 @step
-def _backlog_s(owner: Record) -> float:
-    """How many seconds' worth of openings are unfinished: about one round trip when all is well."""
-    return float(_unfinished(owner, LONG) * events.FADE_S[BURST] / max(owner.tally[BURST, events.OPENED], 1))
+def _seconds_worth(backlog: float, owner: Record, event: int) -> float:
+    """How long the backlog took to build at the present pace: about one round trip when all is well."""
+    return float(backlog * events.FADE_S[BURST] / max(owner.tally[BURST, event], 1))

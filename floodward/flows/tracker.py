@@ -16,6 +16,7 @@ from floodward.kernel import Array, Record, step
 
 # A host that is sent this many unfinished packets a second is answering more than the meters show.
 _BESIEGED = 40.0
+_LATE_ANSWER_S = 120.0
 _SETTLE_AFTER_PACKETS = 48
 _SETTLE_AFTER_S = 2.0
 # A flow this fast is watched for longer, since its rate cannot be told from a metered sample.
@@ -86,12 +87,7 @@ def follow(tracker: Tracker, packet: Record) -> Record:
             windows.enter(tracker.windows, connection, sighting.dst, sighting.src_port, sighting.dst_port)
         windows.restate(tracker.windows, connection, windows.error_of(tcp.kdd_flag(connection), False))
     if sighting.from_originator and connection.opening >= seen.SYN_ACK:
-        if connection.opening == seen.ECHO_REPLY:
-            is_solicited = behaviour.is_invited(tracker.behaviour.memos, sighting)
-        # A victim's answers to packets that a meter hid look unprovoked.
-        connection.excused = (
-            is_solicited or behaviour.sought(hosts.records[sighting.sender], sighting.now) > _BESIEGED
-        )
+        connection.excused = is_solicited or _was_provoked(tracker.behaviour, connection, sighting)
     if connection.excused:
         return connection
     if sighting.opening == seen.SYN_ACK and not (sighting.from_originator or connection.completed):
@@ -105,6 +101,22 @@ def follow(tracker: Tracker, packet: Record) -> Record:
     if sighting.from_originator and not connection.completed:
         behaviour.note_sought(hosts, sighting.dst, sighting.now)
     return connection
+
+
+@step
+def _was_provoked(tallies: Behaviour, connection: Record, sighting: Record) -> bool:
+    """Whether an answer that belongs to no known connection is likely to be a true answer all the same."""
+    hosts = tallies.hosts
+    if behaviour.sought(hosts.records[sighting.sender], sighting.now) > _BESIEGED:
+        return True
+    target = hosts.records[find(hosts, sighting.dst)]
+    if sighting.now - target.blocked_until < _LATE_ANSWER_S:
+        return True
+    if connection.opening == seen.ICMP_ERROR:
+        # Address translation can leave an error quoting a packet that was never seen in that form.
+        unanswered = target.tally[events.LONG, events.OPENED] - target.tally[events.LONG, events.COMPLETED]
+        return bool(connection.packets[tcp.ORIGINATOR] <= unanswered)
+    return bool(connection.opening == seen.ECHO_REPLY and behaviour.is_invited(tallies.memos, sighting))
 
 
 @step

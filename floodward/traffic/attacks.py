@@ -1,5 +1,8 @@
 """Attacks by one host that are more than a stream of packets: scans, floods of requests, and broken packets."""
 
+import math
+
+from floodward.flows import events
 from floodward.packets import batch
 from floodward.packets.batch import ACK, FIN, PSH, RST, SYN, URG
 from floodward.traffic.ordinary import BROKER_PORTS, OTHER_PORTS, WEB_PORTS, any_port, is_bare
@@ -105,15 +108,17 @@ def request_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rat
     """Requests or publications as fast as they go, on a few connections."""
     port = port or stage.rng.choice(WEB_PORTS + BROKER_PORTS)
     is_web = port in WEB_PORTS
-    rate = rate or stage.between(90 if is_web else 260, 20_000)
-    links, size = stage.count(1, 50), stage.count(20, 700 if is_web else 3000)
+    links, size, repeats = stage.count(1, 60), stage.count(20, 700 if is_web else 3000), stage.chance(0.5)
+    # A fast sensor also publishes a few hundred small readings a second, but each is new.
+    is_like_a_sensor = not repeats and links < 8 and size < 700
+    rate = rate or stage.between(85 if is_web else 800 if is_like_a_sensor else 260, 20_000)
     answer_size = stage.count(100, 1400) if is_web else stage.rng.choice([0, 4])
-    needed_s, shown = (600 if is_web else 500) / rate, min(rate, 500) / links
+    needed_s, shown = (450 if is_web else 550) / rate, min(rate, 500) / links
     for _ in range(links):
         talk = Talk(stage, attacker, victim, port, stage.start, is_bare(stage))
         talk.connect()
         talk.ask(size, answer_size or 4)
-        begun = talk.time
+        begun, talk.repeats_itself = talk.time, repeats
         for share in (0.25, 0.75, 1.0):
             talk.mark = mark("http-flood" if is_web else "mqtt-flood", share)
             seconds = needed_s / 2 if share < 1 else needed_s + 1
@@ -125,14 +130,14 @@ def slow_attack(stage: Stage, attacker: Host, victim: Host, manner: str = "", co
     """Connections held open: by a request that never ends, in silence, or after the server's first answer."""
     manner = manner or stage.rng.choice(["trickle", "trickle", "silent", "answered"])
     port = stage.rng.choice(WEB_PORTS + BROKER_PORTS + (() if manner == "trickle" else (22, 502)))
-    needed = 280 if manner == "answered" else 160
+    needed = 280 if manner == "answered" and port not in BROKER_PORTS else 150
     connections = connections or stage.count(45 if manner == "trickle" else needed + 80, 1000)
     pause, bare = stage.between(1, 15), is_bare(stage)
-    rate = stage.between(needed / 8, 3000)
+    rate = stage.between(needed / 16, 3000)
     for sent, time in enumerate(stage.times(rate, connections)):
         talk = Talk(stage, attacker, victim, port, time, bare)
-        # The tally of open connections fades, so a slow opener takes longer to reach the same count.
-        talk.mark = mark("slow-attack", sent / needed / (1 + needed / rate / 30))
+        fade_s = events.FADE_S[events.LONG]
+        talk.mark = mark("slow-attack", rate * fade_s * -math.expm1(-sent / rate / fade_s) / needed)
         talk.connect()
         if manner != "silent":
             talk.send(CLIENT, stage.count(20, 400))

@@ -108,6 +108,20 @@ def ask_many(stage: Stage, client: Host, hosts: int = 0) -> None:
             talk.close()
 
 
+def tell_many(stage: Stage, server: Host) -> None:
+    """A server's answers whose questions were broadcast or went unseen: DHCP offers, or one direction of DNS."""
+    fleet, ports = (
+        _fleet(stage, stage.count(10, 2000)),
+        stage.rng.choice([(67, 68), (53, 0), (123, 123), (5683, 0)]),
+    )
+    payload = payloads(stage.rng, stage.rng.choice([*STRUCTURED, "constant"]), stage.count(40, 550))
+    stage.tape.mark = NORMAL
+    for turn, time in enumerate(stage.times(min(stage.between(10, 5000), 10 * len(fleet)), 1500)):
+        stage.tape.udp(
+            time, server, fleet[turn // 2 % len(fleet)], ports[0], ports[1] or stage.port(), payload()
+        )
+
+
 def ping_all(stage: Stage, first: Host, hosts: int = 0) -> None:
     """Each host pings every other in turn and waits for the answer, as Mininet's `pingall` does."""
     fleet = [first, *(stage.device() for _ in range(hosts or stage.count(3, 300)))]
@@ -147,4 +161,15 @@ def pinged_by_all(stage: Stage, gateway: Host) -> None:
         stage.tape.echo(time + 2e-4 + stage.delay(), gateway, client, *message, reply=True)
 
 
-FLEETS = (busy_server, outage, outage, busy_udp_server, fan_out, ask_many, ping_all, pinged_by_all)
+FLEETS = (
+    busy_server,
+    outage,
+    outage,
+    busy_udp_server,
+    fan_out,
+    ask_many,
+    ask_many,
+    tell_many,
+    ping_all,
+    pinged_by_all,
+)

@@ -13,6 +13,7 @@ from floodward.traffic.tape import Host, icmp_protocol
 
 PORT_STATES = ("open", "closed", "filtered")
 _FAST = 700.0  # packets a second, past anything that a retrying or polling device sends
+_LARGER_THAN_A_FLEET = 2900
 
 
 class Senders(NamedTuple):
@@ -52,16 +53,22 @@ class Proof(NamedTuple):
 
 
 def packets_of(
-    stage: Stage, senders: Senders, attack: str, proof: Proof, delay: float = 0
+    stage: Stage, senders: Senders, attack: str, proof: Proof, delay: float = 0, waits: bool = True
 ) -> Iterator[tuple[float, Host]]:
-    """The time and sender of each packet, with the tape marked for it. `delay` is the wait for telling answers."""
-    if senders.is_crowd:
+    """The time and sender of each packet, with the tape marked for it.
+
+    `delay` is the wait for telling answers. A crowd `waits` for its members to show whether they are a fleet.
+    """
+    if senders.is_crowd and waits:
         proof = Proof(
-            max(proof.packets, 120), 0.6 if proof.seconds or senders.hosts else 0, proof.packets_at_once * 8
+            max(proof.packets, 120),
+            max(proof.seconds, 0.6 * bool(senders.hosts)),
+            proof.packets_at_once and _LARGER_THAN_A_FLEET,
         )
     count = int(max(proof.packets + delay * senders.rate, proof.packets_at_once) * stage.between(2, 8)) + 200
     count = max(count, int(min(senders.rate * (proof.seconds + 1) * 1.5, 1500)))
-    for sent, time in enumerate(stage.times(senders.rate, min(count, 6000))):
+    most = max(senders.rate * (proof.seconds + 10), 3 * proof.packets)
+    for sent, time in enumerate(stage.times(senders.rate, int(min(count, most, 4500)))):
         elapsed = time - stage.start
         progress = (sent - min(delay * senders.rate, sent)) / proof.packets
         if proof.seconds:
@@ -69,13 +76,11 @@ def packets_of(
         if proof.packets_at_once:
             progress = max(progress, sent / proof.packets_at_once)
         stage.tape.mark = mark(attack, progress, senders.is_crowd)
-        if senders.is_crowd and progress < 1:
-            stage.tape.mark = UNSURE
         yield time, stage.rng.choice(senders.hosts) if senders.hosts else stage.outsider()
 
 
 def _plain_proof(senders: Senders) -> Proof:
-    return Proof(18 if senders.rate >= _FAST else 70)
+    return Proof(18 if senders.rate >= _FAST else 90)
 
 
 def _source_ports(stage: Stage, one_flow: bool) -> Callable[[], int]:
@@ -88,16 +93,17 @@ def _source_ports(stage: Stage, one_flow: bool) -> Callable[[], int]:
 def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> None:
     state, bare = state or stage.rng.choice(PORT_STATES), stage.chance(0.6)
     resets = state == "open" and stage.chance(0.7 if senders.hosts else 0.2)
-    if senders.is_crowd and not (bare or resets):
-        # With a real stack's options and no telling answer, only a crowd that outgrows any fleet stands out.
-        proof = Proof(3000 if not senders.hosts else 25 * len(senders.hosts), 0.6)
-    elif resets or (state == "closed" and bare):
+    fixed_seq, payload = stage.chance(0.25), b"X" * stage.count(1, 1200) * (bare and stage.chance(0.25))
+    if senders.is_crowd and not (bare or state == "open"):
+        # A fleet whose server is down looks the same, until its members fail to come back for another try.
+        wait_s = 2.0 if state == "filtered" else 4.5
+        proof = Proof(25 * len(senders.hosts), 0.6) if senders.hosts else Proof(120, wait_s, 300)
+    elif resets or payload or (state == "closed" and bare):
         proof = Proof(_plain_proof(senders).packets * (1 if bare else 2), 0, 300)
     else:
-        proof = Proof(70, 0.6, 300) if bare else Proof(170, 0 if state == "closed" else 0.6, 300)
+        proof = Proof(70, 0.6, 220) if bare else Proof(170, 0 if state == "closed" else 0.6, 260)
     port, source_port = any_port(stage), _source_ports(stage, stage.chance(0.2))
-    fixed_seq, payload = stage.chance(0.25), b"X" * stage.count(1, 1200) * stage.chance(0.2)
-    for time, sender in packets_of(stage, senders, "syn-flood", proof, stage.round_trip):
+    for time, sender in packets_of(stage, senders, "syn-flood", proof, 0 if payload else stage.round_trip):
         seq, ports = 0 if fixed_seq else stage.rng.getrandbits(32), (source_port(), port)
         stage.tape.tcp(time, sender, victim, *ports, SYN, seq, 0, payload, b"" if bare else SYN_OPTIONS)
         stage.tape.mark = NORMAL
@@ -116,10 +122,10 @@ def stray_flood(stage: Stage, senders: Senders, victim: Host, flags: int = 0) ->
         [ACK, ACK, ACK | PSH, FIN | ACK, RST, RST, RST | ACK, SYN | ACK, FIN, FIN | PSH | URG]
     )
     is_answered, one_flow = not flags & RST and stage.chance(0.7), stage.chance(0.3)
-    proof = Proof(50, 0, 150) if is_answered else Proof(150, 0.6 * senders.is_crowd)
+    proof = Proof(50, 0, 150) if is_answered else Proof(150, 0.6 * senders.is_crowd, 300)
     port, source_port, fixed_numbers = any_port(stage), _source_ports(stage, one_flow), stage.chance(0.3)
-    if one_flow and fixed_numbers and not is_answered:
-        proof = Proof(240)
+    if one_flow and not is_answered and not senders.is_crowd:
+        proof = Proof(240 if fixed_numbers else 50)
     payload = stage.rng.randbytes(stage.count(1, 1200)) * stage.chance(0.3)
     attack = "rst-flood" if flags & RST else "syn-flood" if flags & SYN else "ack-flood"
     for time, sender in packets_of(stage, senders, attack, proof, stage.round_trip * is_answered):
@@ -135,7 +141,9 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
     state, style = state or stage.rng.choice(PORT_STATES), style or stage.rng.choice(JUNK)
     size = 0 if style == "empty" else stage.rng.choice([stage.count(1, 800), stage.rng.randint(900, 1440)])
     port = stage.rng.choice([0, 7, 53, 53, 80, 123, *STREAM_PORTS[1:6]])
-    one_flow = stage.chance(0.5)
+    one_flow = stage.chance(0.55)
+    if not (port or size):
+        port = 9  # empty datagrams to port after port are a scan
     proof, delay = _plain_proof(senders), 0.0
     if one_flow and size and port > 1024 and not senders.is_crowd:
         # One flow to a high port is a stream, unless it is refused or is faster than a stream of its kind.
@@ -146,7 +154,7 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
         else:
             senders, proof = senders._replace(rate=max(senders.rate, stage.between(8000, 50_000))), Proof(300)
     elif size and not one_flow and not senders.is_crowd:
-        proof = Proof(24 if senders.rate >= _FAST else 70, 0 if senders.rate >= _FAST else 0.4)
+        proof = Proof(24 if senders.rate >= _FAST else 90, 0 if senders.rate >= _FAST else 0.4)
     elif size and senders.is_crowd and state != "closed":
         proof = Proof(120, 0.6, 300)
     if port and not senders.is_crowd and stage.chance(0.1):
@@ -207,6 +215,8 @@ def fragment_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     if protocol == icmp_protocol(victim):
         body = bytes([batch.ECHO_REQUEST6 if stage.ipv6 else batch.ECHO_REQUEST, 0]) + body[2:]
     large = bytes(stage.count(1600, 6000))
+    if pieces == "all":
+        senders = senders._replace(rate=max(senders.rate / 3, 30 if len(large) > 3000 else 50))
     for time, sender in packets_of(
         stage, senders, "fragment-flood", Proof(_plain_proof(senders).packets * 1.5)
     ):
@@ -231,7 +241,7 @@ def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, r
     payload = payloads(stage.rng, stage.rng.choice(["query", "constant", "text", "random"]), size)
     victim_port, is_answered = stage.rng.choice([0, 80, stage.port()]), stage.chance(0.5)
     attack = {1: "smurf", 80: "syn-flood"}.get(port, "udp-flood")
-    for sent, (time, sender) in enumerate(packets_of(stage, senders, attack, Proof(120, 0, 60))):
+    for sent, (time, sender) in enumerate(packets_of(stage, senders, attack, Proof(120), waits=False)):
         ports = (port, victim_port or stage.rng.randrange(1024, 65536))
         if port == 1:
             stage.tape.echo(time, sender, victim, 7, sent, payload(), reply=True)

@@ -34,11 +34,13 @@ def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bi
     rate = (bits_per_s or stage.between(1e6, 2e9)) / 8 / SEGMENT_SIZE / streams
     side = stage.rng.choice([CLIENT, SERVER])
     port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * (side == SERVER))
-    bare, shown = is_bare(stage), min(rate, stage.between(300, 3000) / streams)
+    bare, repeats = is_bare(stage), stage.chance(0.4)
+    shown = min(rate, stage.between(300, 3000) / streams)
     for _ in range(streams):
         talk = Talk(stage, client, server, port, stage.start + stage.rng.random() * 0.002, bare)
         talk.connect()
         talk.ask(stage.count(30, 600), 100)
+        talk.repeats_itself = repeats
         talk.stream(stage.times(shown, 3000 // streams), rate, side, SEGMENT_SIZE)
         if stage.chance(0.3):
             # A lost segment draws a run of identical ACKs.
@@ -60,7 +62,7 @@ def page_load(stage: Stage, client: Host, server: Host, connections: int = 0) ->
         for time in stage.times(stage.between(50, 100_000), connections):
             talk = Talk(stage, client, stage.rng.choice(servers), port, time + load * pause, bare)
             talk.connect()
-            for _ in range(0 if stage.chance(idle_share) else stage.count(1, 4)):
+            for _ in range(0 if stage.chance(idle_share) else stage.count(1, 3)):
                 talk.send(CLIENT, stage.count(60, 900))
                 talk.time += thinking * stage.rng.random()
                 talk.send(SERVER, stage.count(100, 4000))
@@ -72,14 +74,16 @@ def page_load(stage: Stage, client: Host, server: Host, connections: int = 0) ->
 def polling(stage: Stage, client: Host, server: Host, rate: float = 0, port: int = 0) -> None:
     """Requests or readings, one after another, on connections that stay open."""
     port = port or any_port(stage)
-    rate = rate or stage.between(1, 50 if port in WEB_PORTS else 150 if port in BROKER_PORTS else 5000)
-    links, size = stage.count(1, 8), stage.count(8, 500)
+    links, size, repeats = stage.count(1, 8), stage.count(8, 500), stage.chance(0.3)
+    to_broker = 150 if repeats or links > 3 else 400
+    rate = rate or stage.rate(1, 50 if port in WEB_PORTS else to_broker if port in BROKER_PORTS else 5000)
     answer_size = stage.rng.choice([0, stage.count(4, 1400)])
     for _ in range(links):
         talk = Talk(stage, client, server, port, stage.start, is_bare(stage))
         talk.connect()
         if stage.chance(0.7):
             talk.ask(30, 4)
+        talk.repeats_itself = repeats
         if stage.chance(0.2):
             # Readings that were stored while the server was away.
             backlog = stage.between(500, 20_000)
@@ -94,9 +98,10 @@ def short_connections(stage: Stage, client: Host, server: Host, rate: float = 0,
     """A connection for every poll, every upload or every file."""
     port = port or any_port(stage)
     is_brief = not rate and stage.chance(0.25)
-    rate = rate or stage.between(0.5, 3000 if is_brief else 150 if port in OTHER_PORTS else 35)
+    rate = rate or stage.rate(0.5, 3000 if is_brief else 150 if port in OTHER_PORTS else 35)
     bare, is_check, passive_ftp = is_bare(stage), stage.chance(0.2), rate < 30 and stage.chance(0.15)
-    for time in stage.times(rate, stage.count(20, 220) if is_brief else _packets(stage, rate, 1200)):
+    burst = stage.count(20, 110 if port in BROKER_PORTS else 220)
+    for time in stage.times(rate, burst if is_brief else _packets(stage, rate, 1200)):
         talk = Talk(
             stage, client, server, stage.rng.randrange(1024, 65536) if passive_ftp else port, time, bare
         )
@@ -108,7 +113,7 @@ def short_connections(stage: Stage, client: Host, server: Host, rate: float = 0,
 
 def dead_server(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
     is_page_load = not rate and stage.chance(0.25)
-    rate = rate or (stage.between(100, 50_000) if is_page_load else stage.between(0.3, 30))
+    rate = rate or (stage.between(100, 50_000) if is_page_load else stage.rate(0.3, 35))
     ports = [any_port(stage) for _ in range(stage.count(1, 4))]
     outcome = stage.rng.choice(
         ["refused", "refused", "silent", "half-open"][: 3 if is_page_load or rate > 5 else 4]
@@ -146,9 +151,7 @@ def udp_stream(
     size = size or stage.rng.choice(
         [stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)]
     )
-    rate = rate or stage.between(
-        5, (12_000 if is_plain else 3200) if size >= 900 else 5000 if is_plain else 300
-    )
+    rate = rate or stage.rate(5, (12_000 if is_plain else 3200) if size >= 900 else 5000 if is_plain else 300)
     rate /= -(-size // 1450)
     port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
@@ -173,8 +176,8 @@ def udp_queries(stage: Stage, client: Host, server: Host, rate: float = 0) -> No
     is_burst = not rate and stage.chance(0.3)
     style = stage.rng.choice([*STRUCTURED, "query", "query"] + ["constant", "random"] * (not is_burst))
     fixed_port = stage.rng.choice([0, 0, stage.port()])
-    fastest = 30 if fate != "answered" else 2500 if style in STRUCTURED or fixed_port else 200
-    rate = rate or (stage.between(200, 50_000) if is_burst else stage.between(0.5, fastest))
+    fastest = 2500 if fate == "answered" else 35
+    rate = rate or (stage.between(200, 50_000) if is_burst else stage.rate(0.5, fastest))
     port = stage.rng.choice([53, 53, 123, 161, 5683, 47808, 9600])
     query, answer = (
         payloads(stage.rng, style, stage.count(12, 120)),
@@ -195,7 +198,7 @@ def ping(stage: Stage, client: Host, server: Host) -> None:
     rate, most = stage.rng.choice(
         [
             (stage.between(0.5, 10), 300),
-            (stage.between(10, 50), 900),
+            (stage.rate(10, 40), 900),
             (stage.between(50, 300), 50),
             (5000, 12),
         ]
@@ -230,10 +233,10 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
         stage.rng.choice([0, port, stage.port()]),
     )
     is_burst = stage.chance(0.4)
-    rate = rate or (stage.between(100, 20_000) if is_burst else stage.between(0.5, 300))
+    rate = rate or (stage.between(100, 20_000) if is_burst else stage.rate(0.5, 400))
     stage.tape.mark = NORMAL
     answer, answer_to = (
-        payloads(stage.rng, stage.rng.choice([style, "random"]), 30),
+        payloads(stage.rng, stage.rng.choice([style, "counter", "random"]), stage.count(10, 1400)),
         stage.rng.choice([None, client, group]),
     )
     for time in stage.times(rate, stage.count(5, 120) if is_burst else _packets(stage, rate, 1500)):
@@ -253,4 +256,5 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
 ACTIVITIES = (
     bulk_transfer, page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
     old_connections, udp_stream, udp_stream, udp_stream, udp_queries, udp_queries, ping, traceroute, chatter,
+    chatter,
 )  # fmt: skip

@@ -48,6 +48,10 @@ class Stage:
         """Log-uniform."""
         return math.exp(self.rng.uniform(math.log(low), math.log(high)))
 
+    def rate(self, low: float, high: float) -> float:
+        """A healthy rate. The top of its range, where attacks begin, is drawn more often."""
+        return self.between(max(low, high / 3) if self.chance(0.4) else low, high)
+
     def count(self, low: int, high: int) -> int:
         return int(self.between(low, high + 1))
 

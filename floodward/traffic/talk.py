@@ -18,6 +18,7 @@ class Talk:
     ) -> None:
         self.time = time
         self.mark = NORMAL
+        self.repeats_itself = False
         self._stage = stage
         self._hosts, self._ports = (client, server), (stage.port(), port)
         self._seq = [stage.rng.getrandbits(32), stage.rng.getrandbits(32)]
@@ -57,7 +58,10 @@ class Talk:
     def send(self, side: int, size: int) -> None:
         port = self._ports[SERVER] if side == CLIENT else 0
         for sent in range(0, size, SEGMENT_SIZE):
-            payload = payloads.request(self._stage.rng, port, min(size - sent, SEGMENT_SIZE))
+            length = min(size - sent, SEGMENT_SIZE)
+            payload = (
+                bytes(length) if self.repeats_itself else payloads.request(self._stage.rng, port, length)
+            )
             self.segment(side, ACK | PSH * (sent + SEGMENT_SIZE >= size), payload)
 
     def ask(self, request_size: int, answer_size: int) -> None:
