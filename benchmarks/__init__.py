@@ -1,0 +1,1 @@
+"""Measures Floodward beside its peers. docs/performance.md gives each method."""

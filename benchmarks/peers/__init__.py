@@ -1,0 +1,1 @@
+"""What Floodward is compared with."""
