@@ -1,0 +1,76 @@
+"""Harmless traffic causes no block of any kind."""
+
+import pytest
+
+from tests.detection import healthy
+from tests.detection.scene import NETWORKS, Scene, case, judge
+
+TYPICAL = [
+    case(healthy.bulk, megabytes=3),
+    case(healthy.bulk, streams=16, upload=True, zeros=True, port=5201, megabytes=3),
+    case(healthy.video, seconds=2),
+    case(healthy.voice),
+    case(healthy.telemetry, rate=200),
+    case(healthy.page_load),
+    case(healthy.plc_polling, rate=100),
+    case(healthy.retrying, rate=2),
+    case(healthy.pingall),
+    # Upstream answers without the questions are exactly what reflection looks like, so it forwards none.
+    case(healthy.busy_resolver, seconds=2, forwards=False),
+    case(healthy.busy_broker, seconds=1),
+]
+VARIED = [
+    case(healthy.bulk, streams=16, port=80),
+    case(healthy.bulk, upload=True, port=1883),
+    *(case(healthy.video, kind=kind) for kind in ("mpeg-ts", "iperf", "fragmented")),
+    case(healthy.video, negotiated=True),
+    case(healthy.voice, rate=100, both_ways=False),
+    case(healthy.voice, both_ways=False, silent=True),
+    *(case(healthy.telemetry, rate=rate, kind=kind) for rate in (50, 1000) for kind in ("binary", "text")),
+    *(case(healthy.telemetry, rate=rate, kind="mqtt", seconds=20) for rate in (50, 200)),
+    case(healthy.page_load, within_s=0.01, port=80),
+    case(healthy.page_load, within_s=1, spare=20),
+    case(healthy.page_load, servers=100),
+    case(healthy.plc_polling, rate=500),
+    case(healthy.plc_polling, rate=500, transport="udp"),
+    case(healthy.plc_polling, rate=50, transport="reconnect"),
+    case(healthy.plc_polling, rate=10, plcs=40),
+    *(case(healthy.chatter, devices=devices) for devices in (10, 60, 140)),
+    *(
+        case(healthy.retrying, rate=rate, server_is=server_is, devices=devices, seconds=seconds)
+        for rate, devices, seconds in [(1, 1, 600), (10, 1, 60), (1, 100, 15)]
+        for server_is in ("refusing", "silent", "no-resolver", "unplugged")
+    ),
+    case(healthy.pingall, hosts=60, gap_s=0.001),
+    case(healthy.busy_resolver, clients=10),
+    case(healthy.busy_resolver, clients=2000),
+    case(healthy.crowd, port=80),
+    case(healthy.crowd, outage="refusing"),
+    case(healthy.crowd, outage="silent"),
+]
+
+
+def staged(traffic, **network):
+    scene = Scene(**network)
+    traffic(scene)
+    return scene
+
+
+@pytest.mark.parametrize("traffic", VARIED)
+def test_nobody_is_blocked(traffic):
+    assert judge(staged(traffic)) == []
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("traffic", TYPICAL)
+def test_on_any_network(traffic, network):
+    assert judge(staged(traffic, **NETWORKS[network])) == []
+
+
+@pytest.mark.parametrize("traffic", TYPICAL)
+def test_in_captures_of_one_direction_or_with_a_clock_that_jumps(traffic):
+    scene = staged(traffic, seed=5)
+    assert judge(scene, unheard=[scene.server]) == []
+    assert judge(scene, unheard=[scene.client]) == []
+    assert judge(scene, clock=lambda times: times + 86400 * (times > 0.7)) == []
+    assert judge(scene, clock=lambda times: times % 0.7) == []

@@ -1,0 +1,235 @@
+"""Each attack is blocked under its own name, and neither the victim nor a client that uses it is."""
+
+from ipaddress import ip_network
+
+import numpy as np
+import pytest
+
+from floodward.packets.batch import ACK, FIN, PSH, RST, SYN
+from tests.detection import healthy, hostile
+from tests.detection.scene import NETWORKS, Scene, address, case, judge
+
+RATES = (100, 2000, 100_000)
+TYPICAL = [
+    case("syn-flood", hostile.tcp_flood, flags=SYN, rate=300),
+    case("ack-flood", hostile.tcp_flood, flags=ACK, rate=300),
+    case("rst-flood", hostile.tcp_flood, flags=RST, rate=300),
+    case("udp-flood", hostile.udp_flood, rate=300),
+    case("icmp-flood", hostile.icmp_flood, rate=300, size=56),
+    case("fragment-flood", hostile.fragment_flood, rate=300),
+    case("teardrop", hostile.teardrop, rate=5),
+    case("ping-of-death", hostile.ping_of_death, rate=1),
+    case("http-flood", hostile.http_flood, rate=100),
+    case("mqtt-flood", hostile.mqtt_connect_flood, rate=100),
+    case("slow-attack", hostile.slow_attack, rate=50),
+    case("port-scan", hostile.port_scan, rate=300),
+    case("host-sweep", hostile.host_sweep, rate=200),
+]
+VARIED = [
+    *(
+        case("syn-flood", hostile.tcp_flood, flags=SYN, rate=rate, port_is=port_is, options=options)
+        for rate in RATES
+        for port_is, options in [("open", False), ("half-open", True), ("closed", True), ("silent", False)]
+    ),
+    case("syn-flood", hostile.tcp_flood, flags=SYN, rate=100, ports="fixed"),
+    case("syn-flood", hostile.tcp_flood, flags=SYN, rate=1000, ports="random", size=120, port=1883),
+    *(
+        case(name, hostile.tcp_flood, flags=flags, rate=rate, ports=ports, port_is=port_is, size=size)
+        for rate in RATES
+        for name, flags, ports, port_is, size in [
+            ("ack-flood", ACK, "rising", "closed", 0),
+            ("ack-flood", ACK, "fixed", "silent", 0),
+            ("ack-flood", PSH | ACK, "random", "silent", 512),
+            ("rst-flood", RST, "fixed", "open", 0),
+            ("rst-flood", RST | ACK, "rising", "closed", 0),
+        ]
+    ),
+    *(
+        case("udp-flood", hostile.udp_flood, rate=rate, port_is=port_is, size=size, fill=fill)
+        for rate in RATES
+        for port_is, size, fill in [("silent", 0, None), ("silent", 1200, b"X"), ("closed", 512, None)]
+    ),
+    case("udp-flood", hostile.udp_flood, rate=1000, ports="random", size=512, port=None),
+    *(
+        case("icmp-flood", hostile.icmp_flood, rate=rate, answered=answered, size=size)
+        for rate in RATES
+        for answered, size in [(True, 0), (True, 1400), (False, 56)]
+    ),
+    *(
+        case("fragment-flood", hostile.fragment_flood, rate=rate, pieces=pieces)
+        for rate in RATES
+        for pieces in ("first", "later", "whole")
+    ),
+    case("teardrop", hostile.teardrop, rate=10_000),
+    case("ping-of-death", hostile.ping_of_death, rate=100),
+    case("http-flood", hostile.http_flood, rate=1000, varied=True, port=8080, seconds=2),
+    case("http-flood", hostile.http_flood, rate=100, kept_alive=10, seconds=20),
+    case("http-flood", hostile.http_flood, rate=1000, kept_alive=50, varied=True, seconds=4),
+    case("mqtt-flood", hostile.mqtt_connect_flood, rate=2000),
+    case("mqtt-flood", hostile.mqtt_publish_flood, rate=1000, size=10),
+    case("mqtt-flood", hostile.mqtt_publish_flood, rate=3000, size=1000),
+    *(
+        case("slow-attack", hostile.slow_attack, rate=10, style=style)
+        for style in ("headers", "mute", "mqtt")
+    ),
+    case("slow-attack", hostile.slow_attack, rate=200, style="body"),
+    *(
+        case("port-scan", hostile.port_scan, rate=rate, flags=flags, port_is=port_is)
+        for rate, port_is in [(10, "silent"), (20_000, "closed")]
+        for flags in (SYN, FIN, 0, hostile.XMAS, ACK, "udp", "connect")
+    ),
+    *(
+        case("host-sweep", hostile.host_sweep, rate=rate, probe=probe)
+        for rate in (10, 5000)
+        for probe in ("syn", "udp", "arp", "echo")
+    ),
+]
+CLOCKS = {
+    "epoch": lambda times: times + 1.7e9,
+    "a year forward": lambda times: times + 3e7 * (times > hostile.START + 0.02),
+    "an hour back": lambda times: times + 3600 * (times < hostile.START + 0.02),
+    "back every second": lambda times: times % 1,
+    "out of order": lambda times: times + 1 + np.random.default_rng(0).normal(0, 0.002, len(times)),
+}
+
+
+def staged(attack, **network):
+    scene = Scene(**network)
+    attack(scene)
+    healthy.everyday(scene, scene.client)
+    return scene
+
+
+def assert_attacker_blocked(scene, name, **capture):
+    blocks = judge(scene, **capture)
+    assert {(block.source, block.attack) for block in blocks} == {(address(scene.attacker), name)}
+    assert (blocks[-1].scope, blocks[-1].action) == ("sender", "drop")
+    assert {block.target for block in blocks} == {None if name == "host-sweep" else address(scene.server)}
+
+
+def assert_one_narrow_rule(scene, name, **capture):
+    blocks = judge(scene, **capture)
+    assert [(block.source, block.attack, block.scope) for block in blocks] == [(None, name, "crowd")]
+    assert blocks[0].match["ipv6_dst" if scene.ipv6 else "ipv4_dst"] == str(address(scene.server))
+    assert "ip_proto" in blocks[0].match
+    return blocks[0]
+
+
+@pytest.mark.parametrize(("name", "attack"), VARIED)
+def test_an_attacker_is_blocked_by_address(name, attack):
+    assert_attacker_blocked(staged(attack), name)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize(("name", "attack"), TYPICAL)
+def test_on_any_network(name, attack, network):
+    assert_attacker_blocked(staged(attack, **NETWORKS[network]), name)
+
+
+@pytest.mark.parametrize(("name", "attack"), TYPICAL)
+def test_in_a_capture_that_lacks_the_victims_side(name, attack):
+    scene = staged(attack, seed=5)
+    assert_attacker_blocked(scene, name, unheard=[scene.server])
+
+
+@pytest.mark.parametrize(("name", "attack"), TYPICAL)
+def test_a_healthy_past_is_no_cover(name, attack):
+    scene = staged(attack, seed=6)
+    healthy.everyday(scene, scene.attacker, start=-60, seconds=70)
+    assert_attacker_blocked(scene, name, clock=lambda times: times + 60)
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize(("name", "attack"), [TYPICAL[0], TYPICAL[4], TYPICAL[10]])
+def test_whatever_the_clock_does(name, attack, clock):
+    assert_attacker_blocked(staged(attack), name, clock=CLOCKS[clock])
+
+
+@pytest.mark.parametrize(("name", "attack"), TYPICAL)
+def test_the_allow_list_exempts_its_devices_and_no_others(name, attack):
+    scene = staged(attack)
+    assert judge(scene, allowed=[ip_network(address(scene.attacker))]) == []
+    assert_attacker_blocked(scene, name, allowed=[ip_network(address(scene.server))])
+
+
+@pytest.mark.parametrize("rate", RATES)
+@pytest.mark.parametrize(
+    ("port_is", "size"), [("closed", 0), ("silent", 0), ("closed", 512), ("silent", 512)]
+)
+def test_a_udp_flood_inside_one_flow_is_stopped(rate, port_is, size):
+    # Its payload never changes. With a changing one it would be a camera's stream, and only that flow may go.
+    scene = staged(lambda scene: hostile.udp_flood(scene, rate, port_is, "fixed", size, b"X"))
+    assert {(block.source, block.attack) for block in judge(scene)} == {
+        (address(scene.attacker), "udp-flood")
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "attack"),
+    [
+        *(case("land", hostile.land, rate=rate) for rate in (5, 10_000)),
+        *(case("smurf", hostile.smurf, rate=100, amplifiers=count) for count in (0, 3, 20)),
+    ],
+)
+def test_a_forged_victim_and_the_hosts_that_answer_it_are_not_blamed(name, attack):
+    blocks = judge(staged(attack))
+    assert {(block.source, block.attack) for block in blocks} == {(None, name)}
+    assert len(blocks) <= 2  # the requests, and the answers
+
+
+@pytest.mark.parametrize(("devices", "each_per_s"), [(50, 5), (300, 2)])
+@pytest.mark.parametrize(
+    ("kind", "port_is"),
+    [("syn", "open"), ("syn-options", "closed"), ("ack", "open"), ("udp", "closed"), ("icmp", "open")],
+)
+def test_many_devices_that_each_send_little(kind, port_is, devices, each_per_s):
+    scene = staged(lambda scene: hostile.botnet(scene, kind, devices, each_per_s, port_is))
+    assert_one_narrow_rule(scene, f"{kind.removesuffix('-options')}-flood")
+
+
+@pytest.mark.parametrize("network", ["lan", "ipv6"])
+@pytest.mark.parametrize("rate", [300, 100_000])
+@pytest.mark.parametrize("kind", ["syn", "syn-options", "ack", "rst", "udp", "icmp"])
+def test_a_spoofed_flood_gives_one_rule(kind, rate, network):
+    scene = staged(lambda scene: hostile.spoofed_flood(scene, kind, rate), **NETWORKS[network])
+    rule = assert_one_narrow_rule(scene, f"{kind.removesuffix('-options')}-flood")
+    if kind.startswith("syn"):
+        assert rule.action == "limit"  # real clients send the same packet
+
+
+@pytest.mark.parametrize("kind", ["syn", "udp"])
+def test_a_spoofed_flood_in_a_capture_that_lacks_the_victims_side(kind):
+    scene = staged(lambda scene: hostile.spoofed_flood(scene, kind, 3000))
+    assert_one_narrow_rule(scene, f"{kind}-flood", unheard=[scene.server])
+
+
+@pytest.mark.parametrize(("rate", "reflectors"), [(500, 3000), (20_000, 200)])
+@pytest.mark.parametrize(
+    "service", ["syn-ack", "dns", "ntp", "ssdp", "snmp", "memcached", "cldap", "ws-discovery"]
+)
+def test_reflection_gives_one_rule_and_blames_no_reflector(service, rate, reflectors):
+    scene = staged(lambda scene: hostile.reflection(scene, service, rate, reflectors, fixed_port=rate > 500))
+    assert_one_narrow_rule(scene, "reflection")
+
+
+def test_reflected_answers_that_come_in_fragments():
+    blocks = judge(staged(lambda scene: hostile.reflection(scene, "large-dns", 2000)))
+    assert {(block.source, block.attack) for block in blocks} == {(None, "reflection")}
+    assert len(blocks) <= 2
+
+
+def test_a_client_that_retries_a_drowned_server_is_not_taken_for_its_attacker():
+    scene = Scene()
+    hostile.tcp_flood(scene, SYN, 1000, "silent")
+    for time in scene.ticks(3, 6, hostile.START):
+        scene.knock(time, scene.client, scene.server, 80, refused=False)
+    assert_attacker_blocked(scene, "syn-flood")
+
+
+def test_clients_that_retry_during_a_spoofed_flood_are_not_blocked():
+    scene = Scene()
+    hostile.spoofed_flood(scene, "syn", 1000, "silent")
+    for device in map(scene.device, range(100, 120)):
+        for time in scene.ticks(2, 6, hostile.START):
+            scene.knock(time, device, scene.server, 80, refused=False)
+    assert_one_narrow_rule(scene, "syn-flood")
