@@ -14,7 +14,7 @@ from floodward.flows import events, services, tcp
 from floodward.flows.columns import COLUMNS, ROW
 from floodward.flows.features import leave_others_out, write_features
 from floodward.flows.sighting import host_key
-from floodward.flows.table import find, wipe
+from floodward.flows.table import find, lost, wipe
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
 from floodward.kernel import Array, Record, kernel, specialised, step
 from floodward.packets.batch import PACKET, RELAYED, Address, Network, address_halves, network_halves
@@ -50,6 +50,7 @@ class Counts(NamedTuple):
     packets: int
     connections: int
     flagged: int
+    lost: int  # open TCP connections that a full table pushed out
 
 
 class _Court(NamedTuple):
@@ -92,7 +93,8 @@ class Engine:
 
     @property
     def counts(self) -> Counts:
-        return Counts(self._packets, int(self._status["connections"][0]), int(self._status["flagged"][0]))
+        connections, flagged = self._status[["connections", "flagged"]].item()
+        return Counts(self._packets, connections, flagged, lost(self._tracker.connections))
 
     def process(self, packets: Array) -> Outcome:
         if packets.dtype != PACKET or not packets.flags.c_contiguous:
@@ -102,8 +104,9 @@ class Engine:
             self._verdicts, self._decisions = np.empty(count, np.uint8), np.empty(count, evidence.DECISION)
         self._packets += count
         decided = self._judge_all(self._tracker, self._court, packets, self._verdicts, self._decisions)
+        behaviour = self._tracker.behaviour
         blocks = [
-            block_for(decision, packets[decision["position"]], self._classes[decision["attack"]])
+            block_for(decision, packets[decision["position"]], self._classes[decision["attack"]], behaviour)
             for decision in self._decisions[:decided]
         ]
         return Outcome(self._verdicts[:count], blocks)

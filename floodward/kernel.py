@@ -49,5 +49,5 @@ def step(function: Function) -> Function:
 
 
 def specialised(function: Function, *arguments: Any) -> Function:
-    """A kernel compiled for arguments of exactly these types, and called without looking at their types again."""
+    """A kernel for arguments of exactly these types, which calls do not check again."""
     return cast(Function, function.compile(tuple(numba.typeof(each) for each in arguments)))  # type: ignore[attr-defined]

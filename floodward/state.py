@@ -107,6 +107,8 @@ class Counts(msgspec.Struct, frozen=True):
     packets: int
     connections: int
     flagged: int
+    lost: int  # open connections that a full table pushed out
+    shed_bytes: int  # of held packets that a congested switch was never sent
 
 
 class Request(msgspec.Struct, frozen=True):

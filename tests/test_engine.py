@@ -53,7 +53,7 @@ def test_a_block_takes_a_run_of_flagged_votes_and_then_drops_what_is_on_its_way(
     assert verdicts == [PASS] * 14 + [DROP] * 16
     assert (block.scope, block.source, block.attack) == ("sender", ATTACKER_ADDRESS, "flood")
     assert (block.match, block.after_s) == ({"eth_type": 0x0800, "ipv4_src": "10.0.0.1"}, pytest.approx(0.14))
-    assert engine.counts == (30, 15, 10)
+    assert engine.counts == (30, 15, 10, 0)
 
 
 def test_flags_that_are_few_and_far_between_never_add_up():
@@ -157,3 +157,42 @@ def test_how_packets_are_batched_changes_nothing():
     blocks = [block for part in np.array_split(packets, 37) for block in piecewise.process(part).blocks]
     assert len(blocks) == 3
     assert blocks == whole.process(packets).blocks
+
+
+def connect(tape, time, client, port):
+    tape.tcp(time, client, VICTIM, port, 80, SYN, 1)
+    tape.tcp(time, VICTIM, client, 80, port, SYN | ACK, 1, 2)
+    tape.tcp(time, client, VICTIM, port, 80, ACK, 2, 2)
+
+
+def test_a_crowds_limit_spares_the_victims_real_clients():
+    tape = syns(3000, 1000, stranger, start=1)
+    for number in range(20):
+        connect(tape, number / 5, NEIGHBOUR, 40000 + number)
+    packets = parse(tape.play()[0])
+    outcome = Engine(flagging("crowd_hosts_second", 20), captured=True).process(packets)
+    assert [block.spared for block in outcome.blocks] == [(ATTACKER_ADDRESS + 2,)]
+    assert set(outcome.verdicts[packets["src_port"] >= 40000]) == {PASS}
+
+
+def test_a_full_table_loses_the_busy_senders_connections_and_counts_them():
+    engine, tape = Engine(NEVER), Tape()
+    connect(tape, 0, NEIGHBOUR, 40000)
+    run(engine, tape)
+    busy = Tape()
+    connect(busy, 0, ATTACKER, 1)
+    many = np.tile(parse(busy.play()[0]), 600_000)
+    numbers = np.arange(len(many)) // 3
+    many["time"] = numbers / 20_000
+    for ours, theirs in (("src_port", "dst_port"), ("dst_port", "src_port")):
+        is_ours = many[ours] == 1
+        many[ours][is_ours], many[theirs][is_ours] = (
+            numbers[is_ours] % 60_000 + 2,
+            numbers[is_ours] // 60_000 + 80,
+        )
+    engine.process(many)
+    before, later = engine.counts, Tape()
+    assert before.connections - before.lost == 2**18 - 1
+    later.tcp(31, NEIGHBOUR, VICTIM, 40000, 80, ACK, 2, 2)
+    run(engine, later)
+    assert engine.counts.connections == before.connections

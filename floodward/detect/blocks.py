@@ -33,3 +33,4 @@ class Block:
     match: Match  # OpenFlow fields, as OFPMatch takes them
     time: float
     after_s: float  # since the attack's first packet
+    spared: tuple[Address, ...] = ()  # sources that a crowd's limit does not apply to

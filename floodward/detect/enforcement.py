@@ -1,13 +1,18 @@
-"""Blocks as the engine itself applies them: to packets already on their way up, and to the rest of a capture."""
+"""Blocks as the engine applies them: to packets already on their way up, and to the rest of a capture."""
+
+import numpy as np
 
 from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, crowd_key, pair_key
 from floodward.flows.switch_model import passes_limit
 from floodward.flows.table import claim, find
 from floodward.kernel import Record, step
+from floodward.packets.batch import Address, address_from_halves
 
 ANY_PORT = -1
 _ANSWER_WITHIN_S = 3.0
+_SPARED_BELOW = 4.0  # flagged votes
+_MOST_SPARED = 128
 
 
 @step
@@ -26,7 +31,22 @@ def is_blocked(behaviour: Behaviour, sighting: Record) -> bool:
 @step
 def is_over_limit(behaviour: Behaviour, sighting: Record) -> bool:
     crowd = behaviour.crowds.records[find(behaviour.crowds, crowd_key(sighting.dst, sighting.opening))]
-    return is_covered(crowd, sighting) and not passes_limit(crowd, sighting.now)
+    if not is_covered(crowd, sighting):
+        return False
+    pair = behaviour.pairs.records[
+        find(behaviour.pairs, pair_key(sighting.src, sighting.dst, sighting.protocol))
+    ]
+    is_known_client = pair.client_of and pair.evidence < _SPARED_BELOW
+    return not is_known_client and not passes_limit(crowd, sighting.now)
+
+
+def known_clients(behaviour: Behaviour, client_of: int) -> tuple[Address, ...]:
+    """The latest real clients of a crowd's victim. Its rule lets them through."""
+    pairs = behaviour.pairs.records
+    clients = pairs[np.flatnonzero(pairs["client_of"] == client_of)]
+    clients = clients[clients["evidence"] < _SPARED_BELOW]
+    latest = clients["client"][np.argsort(-clients["last_sent"])[:_MOST_SPARED]]
+    return tuple(address_from_halves(high, low) for high, low in latest.tolist())
 
 
 @step

@@ -3,7 +3,8 @@
 import numpy as np
 
 from floodward.detect.enforcement import ANY_PORT, is_covered
-from floodward.flows import events, sighting as seen
+from floodward.flows import events
+from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, attack_start
 from floodward.kernel import Array, Record, step
 from floodward.packets.batch import OUTSIDE
@@ -22,7 +23,7 @@ _FADE_S = 10.0
 
 _ONE_FLOW_PACKETS = 16
 _FLOWS_BEFORE_SENDER = 2
-_FAST_BURST, _PACKETS_TO_SHOW = 2.9, 350.0
+_FAST_BURST, _PACKETS_TO_SHOW = 6.5, 350.0
 _REFLECTORS = 3.5
 _FEW_PORTS = 3.5
 _MOST_SENDERS_BLOCKED = 32  # of one crowd; the rest share one rule
@@ -33,6 +34,7 @@ DECISION = np.dtype(
     [
         ("position", "i8"),  # of the packet that decided it
         ("after_s", "f8"),
+        ("client_of", "i8"),  # what the pairs of the victim's clients hold
         ("port", "i4", 2),  # source and destination, or ANY_PORT
         ("scope", "u1"),
         ("attack", "u1"),
@@ -181,6 +183,7 @@ def sentence(
             if crowd.port_lead[end] >= _COMMON_PORT_LEAD * crowd.port_votes:
                 decision.port[end] = crowd.port[end]
             crowd.blocked_port[end] = decision.port[end]
+        decision.client_of = sighting.dst + connection.protocol
         crowd.blocked_until = until
         crowd.evidence = 0
         since = attack_start(crowd)

@@ -2,8 +2,9 @@
 
 from floodward.detect import evidence
 from floodward.detect.blocks import Block, Match, Scope
-from floodward.detect.enforcement import ANY_PORT
+from floodward.detect.enforcement import ANY_PORT, known_clients
 from floodward.flows import sighting as seen
+from floodward.flows.behaviour import Behaviour
 from floodward.kernel import Record
 from floodward.packets import batch
 from floodward.packets.batch import Address, address_from_halves, mac_text
@@ -28,7 +29,7 @@ _ANY_FRAGMENT = (1, 1)
 _REFLECTED = {seen.SYN_ACK: "reflection", seen.UDP_REPLY: "reflection", seen.ECHO_REPLY: "smurf"}
 
 
-def block_for(decision: Record, packet: Record, attack: str) -> Block:
+def block_for(decision: Record, packet: Record, attack: str, behaviour: Behaviour) -> Block:
     source = address_from_halves(packet["src_high"], packet["src_low"])
     target = address_from_halves(packet["dst_high"], packet["dst_low"])
     source_mac = packet["src_mac"]
@@ -43,10 +44,11 @@ def block_for(decision: Record, packet: Record, attack: str) -> Block:
         match |= _address_field(target, "dst") | _transport_fields(decision, packet)
     if scope == "crowd":
         attack = _REFLECTED.get(decision["opening"], attack)
+    is_limit = scope == "crowd" and not decision["is_never_healthy"]
     return Block(
         scope=scope,
         attack=attack,
-        action="limit" if scope == "crowd" and not decision["is_never_healthy"] else "drop",
+        action="limit" if is_limit else "drop",
         source=None if scope == "crowd" else source,
         source_mac=mac_text(source_mac),
         origin=int(decision["origin"]),
@@ -54,6 +56,7 @@ def block_for(decision: Record, packet: Record, attack: str) -> Block:
         match=match,
         time=float(packet["time"]),
         after_s=float(decision["after_s"]),
+        spared=known_clients(behaviour, decision["client_of"]) if is_limit else (),
     )
 
 

@@ -15,8 +15,8 @@ NORMAL = 0
 _TREE, _LOGISTIC_NETWORK, _RELU_NETWORK, _BAYES = range(4)
 # `start` is the member's place in `nodes`, `synapses` or `gaussians`; `units` is a network's padded size.
 _MEMBER = np.dtype([("kind", "i4"), ("start", "u4"), ("units", "u4"), ("weight", "f4")], align=True)
-# A leaf keeps its class in `left`.
-_NODE = np.dtype([("input", "i4"), ("threshold", "f4"), ("left", "u4"), ("right", "u4")], align=True)
+# A leaf is both of its own children, and keeps its class in `threshold`.
+_NODE = np.dtype([("input", "u4"), ("threshold", "f4"), ("children", "u4", 2)], align=True)
 # The rows of the scratch space.
 _INPUTS, _HIDDEN, _SCORES, _TALLY = range(4)
 # Vectors are padded with zeros to a multiple of this, so that no loop ends in a slow scalar tail.
@@ -35,6 +35,7 @@ class Ensemble(NamedTuple):
     synapses: Array
     gaussians: Array
     scratch: Array
+    places: Array  # in `nodes`, of each tree
     row_width: int
     padded_inputs: int
     classes: int
@@ -56,10 +57,12 @@ def _whole_weights(members: Sequence[Member]) -> Array:
     return whole
 
 
-def _pack_tree(tree: Tree) -> Array:
-    nodes = np.zeros(len(tree.inputs), _NODE)
-    nodes["input"], nodes["threshold"], nodes["right"] = tree.inputs, tree.thresholds, tree.right
-    nodes["left"] = np.where(tree.inputs == LEAF, tree.classes, tree.left)
+def _pack_tree(tree: Tree, start: int) -> Array:
+    nodes, is_leaf = np.zeros(len(tree.inputs), _NODE), tree.inputs == LEAF
+    nodes["input"] = np.where(is_leaf, 0, tree.inputs)
+    nodes["threshold"] = np.where(is_leaf, tree.classes, tree.thresholds)
+    for side, children in enumerate((tree.left, tree.right)):
+        nodes["children"][:, side] = start + np.where(is_leaf, np.arange(len(nodes)), children)
     return nodes
 
 
@@ -74,7 +77,7 @@ def pack(
     for position, (member, weight) in enumerate(zip(members, _whole_weights(members), strict=True)):
         if isinstance(member, Tree):
             packed[position] = _TREE, sum(map(len, nodes)), 0, weight
-            nodes.append(_pack_tree(member))
+            nodes.append(_pack_tree(member, sum(map(len, nodes))))
         elif isinstance(member, Network):
             kind = _RELU_NETWORK if member.activation == "relu" else _LOGISTIC_NETWORK
             units = _padded(len(member.hidden_biases))
@@ -93,6 +96,7 @@ def pack(
         synapses=np.concatenate(synapses),
         gaussians=np.concatenate(gaussians),
         scratch=np.zeros((4, max(width, _padded(classes), int(packed["units"].max()))), np.float32),
+        places=np.zeros(np.count_nonzero(packed["kind"] == _TREE), np.uint32),
         row_width=len(columns),
         padded_inputs=width,
         classes=classes,
@@ -101,11 +105,18 @@ def pack(
 
 
 @step
-def _ask_tree(nodes: Array, inputs: Array) -> int:
-    node = nodes[0]
-    while node.input != LEAF:
-        node = nodes[node.left if inputs[np.uint32(node.input)] <= node.threshold else node.right]
-    return int(node.left)
+def _walk_trees(members: Array, nodes: Array, inputs: Array, places: Array) -> None:
+    """Take every tree to its leaf. They go in step, so that none waits for another's loads or branches."""
+    for tree in range(len(places)):
+        places[tree] = members[tree].start
+    moved = True
+    while moved:
+        moved = False
+        for tree in range(len(places)):
+            place = places[tree]
+            node = nodes[place]
+            places[tree] = node.children[np.uint32(not inputs[node.input] <= node.threshold)]
+            moved |= places[tree] != place
 
 
 @step
@@ -174,11 +185,12 @@ def vote(ensemble: Ensemble, row: Array) -> int:
     derive(ensemble.sources, ensemble.table, row, inputs)
     for position in range(ensemble.classes):
         tally[position] = _ZERO
+    _walk_trees(ensemble.members, ensemble.nodes, inputs, ensemble.places)
     heaviest, heaviest_weight = NORMAL, _ZERO
     for position in range(len(ensemble.members)):
         member = ensemble.members[position]
         if member.kind == _TREE:
-            named = _ask_tree(ensemble.nodes[member.start :], inputs)
+            named = int(ensemble.nodes[ensemble.places[position]].threshold)
         elif member.kind == _BAYES:
             named = _ask_bayes(ensemble.gaussians[member.start :], ensemble.classes, inputs)
         else:

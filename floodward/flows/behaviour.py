@@ -7,7 +7,10 @@ Nobody else can add to those. A crowd's covers all who open one kind of connecti
 import math
 from typing import NamedTuple
 
-from floodward.flows import events, services, sighting as seen
+import numpy as np
+
+from floodward.flows import events, services
+from floodward.flows import sighting as seen
 from floodward.flows.table import Table, claim, find, new_table, record_type
 from floodward.kernel import Array, Record, step
 from floodward.packets.numbers import mix
@@ -19,7 +22,10 @@ _HTTP_METHODS = tuple(int.from_bytes(method, "big") for method in (b"GET ", b"PO
 _MQTT_CONNECT = int.from_bytes(b"MQTT", "big")
 
 _FADE_STEP_S = 0.002  # shorter gaps are saved up, to spare the exponentials
+_FADED_AWAY = 20.0
+_ZERO, _NEGLIGIBLE = np.float32(0), np.float32(1e-4)
 _FAMILIAR_S = 60.0
+_KNOWN_S = 3600.0
 _INVITATION_S = 6.0
 _PAUSE_S, _LULL_S = 2.0, 0.25
 _FAST_BURST = 4.0
@@ -41,6 +47,7 @@ HOST = record_type(
     [
         *_TALLIED,
         ("proven", "?"),  # has completed a connection, so its address is real
+        ("heard_at", "f8"),
         ("sought", "f4"),  # packets a second sent to it in connections that are not complete
         ("sought_at", "f8"),
         ("spent", "f4", 3),  # of each meter's burst
@@ -57,6 +64,8 @@ PAIR = record_type(
         ("streak", "f4"),  # connections opened since one last completed
         ("streak_since", "f8"),
         ("answered", "?"),
+        ("client", "i8", 2),  # the originator's address, once it has shown that it is real
+        ("client_of", "i8"),  # the responder's key plus the protocol, from then on
         ("last_port", "i4"),
         ("blocked_port", "i4"),
     ]
@@ -125,15 +134,30 @@ def tally_packet(
     sender = behaviour.hosts.records[sighting.originator]
     if happened[events.OPENED]:
         _note_opening(behaviour.memos, sender, pair, connection, sighting, happened)
+        if happened[events.HOSTS] and connection.protocol > services.UDP_CODE:
+            # Pinging or resolving a host that was just heard from is no search for hosts.
+            target = behaviour.hosts.records[find(behaviour.hosts, responder)]
+            pair.answered = sighting.now - target.heard_at < _KNOWN_S
+            happened[events.HOSTS_ANSWERED] = pair.answered
         happened[events.BARE] = connection.opening == seen.SYN and not packet.has_tcp_options
     if is_sent:
         _note_manner(pair, crowd, connection, sighting, packet, happened)
+        # A forger never hears an answer, so cannot finish a handshake, and seldom uses an address twice.
+        if connection.completed if connection.protocol == services.TCP_CODE else pair.answered:
+            pair.client[0], pair.client[1] = packet.src_high, packet.src_low
+            pair.client_of = responder + connection.protocol
     if happened[events.COMPLETED]:
         happened[events.HOSTS_ANSWERED] = not pair.answered
         pair.answered = True
         pair.streak = 0
-        sender.proven |= connection.opening == seen.SYN
+        if connection.opening == seen.SYN:
+            # Whoever finishes a handshake is real, and is no part of a crowd that never does.
+            sender.proven = True
+            pair.evidence = 0
     _add(pair, happened, sighting.now)
+    # Most packets are of established connections, which are a matter for the pair alone.
+    if connection.completed and connection.protocol == services.TCP_CODE and not happened[events.COMPLETED]:
+        return
     _add(sender, happened, sighting.now)
     _add(crowd, happened, sighting.now)
 
@@ -178,7 +202,7 @@ def _note_opening(
 
 @step
 def note_invitation(memos: Table, sighting: Record) -> None:
-    """A call to a group, such as a discovery request, is answered in new connections: to the caller or to all."""
+    """A call to a group, as in discovery, is answered in new connections: to the caller or to all."""
     memos.records[claim(memos, mix(sighting.src, sighting.src_port))].time = sighting.now
     if sighting.src_port != sighting.dst_port:
         memos.records[claim(memos, mix(sighting.dst, sighting.src_port))].time = sighting.now
@@ -232,19 +256,28 @@ def _compare_payload(earlier: Record, packet: Record, happened: Array) -> None:
 
 
 @step
-def _add(record: Record, happened: Array, now: float) -> None:
+def fade(record: Record, now: float) -> None:
     elapsed = now - record.faded_at
-    if elapsed > _FADE_STEP_S:
-        record.faded_at = now
-        for scale in range(3):
-            # Fading all the way to zero keeps clear of denormal numbers, which are slow.
-            factor = math.exp(-elapsed / events.FADE_S[scale]) if elapsed < 16 * events.FADE_S[scale] else 0.0
-            for event in range(events.WIDTH):
-                faded = record.tally[scale, event] * factor
-                record.tally[scale, event] = faded if faded > 1e-4 else 0.0
+    if elapsed <= _FADE_STEP_S:
+        return
+    record.faded_at = now
     for scale in range(3):
-        for event in range(events.WIDTH):
-            record.tally[scale, event] += happened[event]
+        time_constants = elapsed / events.FADE_S[scale]
+        factor = math.exp(np.float32(-time_constants)) if time_constants < _FADED_AWAY else _ZERO
+        tally = record.tally[scale]
+        for event in range(len(tally)):
+            # Fading all the way to zero keeps clear of denormal numbers, which are slow.
+            faded = tally[event] * factor
+            tally[event] = faded if faded > _NEGLIGIBLE else _ZERO
+
+
+@step
+def _add(record: Record, happened: Array, now: float) -> None:
+    fade(record, now)
+    for scale in range(3):
+        tally = record.tally[scale]
+        for event in range(len(happened)):
+            tally[event] += happened[event]
     if happened[events.PACKETS]:
         if now - record.last_sent > _PAUSE_S:
             record.active_since = now
@@ -255,6 +288,6 @@ def _add(record: Record, happened: Array, now: float) -> None:
 
 @step
 def attack_start(record: Record) -> float:
-    """When the unbroken run of packets that is going on now began. A fast run is broken by a shorter pause."""
+    """When the present unbroken run of packets began. A fast run is broken by a shorter pause."""
     is_fast = record.tally[events.BURST, events.PACKETS] > _FAST_BURST
     return float(record.surging_since if is_fast else record.active_since)

@@ -40,7 +40,7 @@ def _jump(clock: Record, timestamp: float, gap: float) -> None:
     since_left = timestamp - clock.left_behind
     resumed = clock.left_at + since_left
     clock.left_behind, clock.left_at = clock.latest, clock.now
-    if -_REORDERING_S <= since_left and resumed <= clock.now + _SAME_TIMELINE_S:
+    if since_left >= -_REORDERING_S and resumed <= clock.now + _SAME_TIMELINE_S:
         clock.now = max(clock.now, resumed)
     elif gap > 0:
         clock.now += min(gap, _LONGEST_STEP_S)

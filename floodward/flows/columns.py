@@ -18,11 +18,10 @@ KDD_COLUMNS = KDD_BASIC + KDD_WINDOWS
 
 # fmt: off
 FLOW_COLUMNS = (
-    "opening", "application", "to_group", "to_system_port", "from_system_port",
-    "invited", "payload_size", "is_fragment", "oversize",
-    "flow_packets", "flow_replies", "flow_rate", "flow_refusals", "flow_repeat_share", "flow_scrambled_share",
-    "flow_segment_size", "sender_saturated", "sender_proven", "sender_silent_hosts", "sender_silent_share",
-    "sender_backlog_s",
+    "opening", "application", "to_group", "to_system_port", "from_system_port", "invited", "payload_size",
+    "is_fragment", "oversize", "flow_packets", "flow_replies", "flow_rate", "flow_refusals",
+    "flow_repeat_share", "flow_scrambled_share", "flow_segment_size", "sender_saturated", "sender_proven",
+    "sender_silent_hosts", "sender_silent_share", "sender_backlog_s",
     "pair_streak", "pair_streak_s", "pair_unfinished", "pair_unfinished_share", "pair_backlog_s",
     "pair_repeat_share", "pair_scrambled_share", "pair_reply_share",
 )
@@ -30,10 +29,10 @@ FLOW_COLUMNS = (
 SENDER_TALLIES = ("sender_opened_second", "sender_hosts_second", "sender_hosts_long", "sender_ports_long")
 PAIR_TALLIES = (
     "pair_packets_burst", "pair_packets_second", "pair_packets_long", "pair_bytes_long", "pair_empty_second",
-    "pair_opened_second", "pair_opened_long", "pair_bare_second", "pair_retries_second", "pair_refused_second",
-    "pair_aborted_second", "pair_ports_long", "pair_segments_second", "pair_segments_long",
-    "pair_turns_second", "pair_turns_long", "pair_trickles_long", "pair_open_long", "pair_mute_long",
-    "pair_loose_fragments_second",
+    "pair_opened_second", "pair_opened_long", "pair_bare_second", "pair_retries_second",
+    "pair_refused_second", "pair_aborted_second", "pair_ports_long", "pair_segments_second",
+    "pair_segments_long", "pair_turns_second", "pair_turns_long", "pair_trickles_long", "pair_open_long",
+    "pair_mute_long", "pair_loose_fragments_second",
 )
 CROWD_TALLIES = (
     "crowd_packets_burst", "crowd_packets_second", "crowd_hosts_second", "crowd_hosts_long",

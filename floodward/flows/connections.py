@@ -1,6 +1,7 @@
 """The connection table: which connection a packet belongs to, and what it does to it."""
 
-from floodward.flows import events, services, sighting as seen, tcp
+from floodward.flows import events, services, tcp
+from floodward.flows import sighting as seen
 from floodward.flows.fragments import starts_datagram
 from floodward.flows.table import Table, claim, find, record_type, wipe
 from floodward.flows.tcp import ORIGINATOR, RESPONDER
@@ -93,7 +94,6 @@ def follow_connection(
         happened[events.OPENED] = 1
     sighting.connection = slot
     connection = connections.records[slot]
-    connection.reused = not sighting.is_new
     side = ORIGINATOR if sighting.from_originator else RESPONDER
     connection.last_seen = sighting.now
     connection.packets[side] += 1
@@ -143,7 +143,9 @@ def _open(connections: Table, sighting: Record, packet: Record) -> int:
     connection.opening = sighting.opening
     connection.origin = packet.origin
     connection.first_seq = packet.seq
-    connection.land = src_end == dst_end and sighting.protocol <= services.UDP_CODE and sighting.src_port != 0
+    to_itself = packet.src_low == packet.dst_low and packet.src_high == packet.dst_high
+    has_one_port = sighting.protocol <= services.UDP_CODE and sighting.src_port == sighting.dst_port != 0
+    connection.land = to_itself and has_one_port
     if sighting.opening == seen.ECHO or sighting.opening == seen.ECHO_REPLY:
         connection.service = _ECHO_SERVICE if sighting.opening == seen.ECHO else _ECHO_REPLY_SERVICE
     elif packet.protocol != batch.ICMPV6:
@@ -153,7 +155,7 @@ def _open(connections: Table, sighting: Record, packet: Record) -> int:
 
 @step
 def quoted_connection(connections: Table, sighting: Record, packet: Record) -> int:
-    """The slot of the connection that an ICMP error is about, unless it has drawn more errors than it sent packets."""
+    """The slot of the connection that an ICMP error quotes, unless it has had more errors than packets."""
     protocol = services.ICMP_CODE
     if packet.about_protocol == batch.TCP or packet.about_protocol == batch.UDP:
         protocol = services.TCP_CODE if packet.about_protocol == batch.TCP else services.UDP_CODE

@@ -3,7 +3,7 @@
 import numpy as np
 
 from floodward.flows import columns, events, services, tcp
-from floodward.flows.behaviour import Behaviour
+from floodward.flows.behaviour import Behaviour, fade
 from floodward.flows.events import BURST, LONG, SECOND
 from floodward.flows.switch_model import samples_are_scarce
 from floodward.flows.windows import write_window_features
@@ -59,6 +59,8 @@ def write_features(
     """`values` is `row` seen as an array."""
     sender = behaviour.hosts.records[sighting.originator]
     pair, crowd = behaviour.pairs.records[sighting.pair], behaviour.crowds.records[sighting.crowd]
+    fade(sender, sighting.now)
+    fade(crowd, sighting.now)
     write_kdd_features(row, connection)
     _write_flow(row, connection, sighting, packet)
     _copy_tallies(values, sender, _SENDER_PLACES)

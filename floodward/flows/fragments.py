@@ -1,6 +1,7 @@
 """Fragments: which connection each belongs to, and whether they fit together."""
 
-from floodward.flows import events, sighting as seen
+from floodward.flows import events
+from floodward.flows import sighting as seen
 from floodward.flows.table import Table, claim, record_type, wipe
 from floodward.kernel import Array, Record, step
 from floodward.packets import batch

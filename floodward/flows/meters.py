@@ -1,4 +1,4 @@
-"""How much of each sender's traffic the switch sends up. The switch's meters and the engine's model share it."""
+"""How much of each sender's traffic the switch sends up. The real meters and their model share it."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ class Meter(NamedTuple):
 
 # Packets that wait for a verdict: SYNs, fragments, and UDP and ICMP flows that have not settled.
 HELD = Meter(5000, 1000)
-# Copies of packets that change a connection's state: SYN-ACK, FIN, RST, ICMP errors, ARP, neighbour discovery.
+# Copies of packets that change a connection's state: SYN-ACK, FIN, RST, ICMP errors, address resolution.
 SIGNALS = Meter(2500, 500)
 # Copies of everything else.
 SAMPLES = Meter(250, 250)

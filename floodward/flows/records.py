@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodward.flows import services, sighting as seen, tcp, windows
+from floodward.flows import services, tcp, windows
+from floodward.flows import sighting as seen
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.flows.connections import CONNECTION, follow_connection
 from floodward.flows.features import write_kdd_features

@@ -1,4 +1,4 @@
-"""One packet as the tables see it: whose it is, what kind of connection it would open, and what it changed."""
+"""One packet as the tables see it: whose it is, what connection it would open, and what it changed."""
 
 import numpy as np
 
@@ -55,8 +55,9 @@ def sight(sighting: Record, packet: Record) -> bool:
     if packet.kind == batch.OTHER or packet.kind == batch.MALFORMED:
         return False
     unspecified = packet.src_high == 0 and (packet.src_low == 0 or packet.src_low == batch.IPV4_MAPPED)
-    # Devices that have no address yet all send from the same one.
-    src_high, src_low = (-1, packet.src_mac) if unspecified else (packet.src_high, packet.src_low)
+    # Devices that have no address yet all send from the same one, and a forged one is somebody else's.
+    is_known_by_mac = unspecified or packet.origin == batch.FORGED
+    src_high, src_low = (-1, packet.src_mac) if is_known_by_mac else (packet.src_high, packet.src_low)
     sighting.src = host_key(sighting.seed, src_high, src_low)
     sighting.dst = host_key(sighting.seed, packet.dst_high, packet.dst_low)
     sighting.src_port, sighting.dst_port = packet.src_port, packet.dst_port
@@ -75,7 +76,9 @@ def sight(sighting: Record, packet: Record) -> bool:
         return False
     if sighting.opening == RESOLVE or sighting.opening == RESOLVED:
         _sight_resolution(sighting, packet)
-        return bool(not unspecified and sighting.src != sighting.dst)
+        # A request sent straight to a MAC only checks on a neighbour that is already known.
+        is_check = sighting.opening == RESOLVE and packet.dst_mac != 0 and not packet.dst_mac >> 40 & 1
+        return bool(not (unspecified or is_check) and sighting.src != sighting.dst)
     if packet.transport_offset == 0:
         sighting.opening = FRAGMENT
     elif sighting.opening == ICMP or sighting.opening == ICMP_ERROR:

@@ -1,6 +1,7 @@
 """What the switch would send up. A capture holds every packet; the live controller sees a metered sample."""
 
-from floodward.flows import meters, services, sighting as seen
+from floodward.flows import meters, services
+from floodward.flows import sighting as seen
 from floodward.kernel import Record, step
 from floodward.packets import batch
 

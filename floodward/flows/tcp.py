@@ -2,7 +2,8 @@
 
 import math
 
-from floodward.flows import events, services, sighting as seen
+from floodward.flows import events, services
+from floodward.flows import sighting as seen
 from floodward.kernel import Array, Record, step
 from floodward.packets.batch import ACK, FIN, RST, SYN, URG
 

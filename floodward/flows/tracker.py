@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodward.flows import behaviour, connections, events, services, sighting as seen, tcp, windows
+from floodward.flows import behaviour, connections, events, services, tcp, windows
+from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, new_behaviour
 from floodward.flows.clock import CLOCK, advance
 from floodward.flows.fragments import DATAGRAM, follow_fragment
 from floodward.flows.switch_model import HELD, passes_meter, route_up, samples_are_scarce
-from floodward.flows.table import Table, claim, find, new_table
+from floodward.flows.table import KEPT_LONGER, Table, claim, find, new_table
 from floodward.flows.windows import Windows, new_windows
 from floodward.kernel import Array, Record, step
 
 # A host that is sent this many unfinished packets a second is answering more than the meters show.
 _BESIEGED = 40.0
+_BUSY = 50.0  # connections a second
 _LATE_ANSWER_S = 120.0
 _SETTLE_AFTER_PACKETS = 48
 _SETTLE_AFTER_S = 2.0
@@ -60,6 +62,7 @@ def arrive(tracker: Tracker, packet: Record) -> bool:
     if packet.fragment_size:
         follow_fragment(tracker.datagrams, sighting, packet, tracker.happened)
     sighting.sender = claim(tracker.behaviour.hosts, sighting.src)
+    tracker.behaviour.hosts.records[sighting.sender].heard_at = sighting.now
     sighting.connection = connections.look_up(tracker.connections, sighting)
     return bool(sighting.connection or sighting.opening != seen.RESOLVED)
 
@@ -91,16 +94,32 @@ def follow(tracker: Tracker, packet: Record) -> Record:
     if connection.excused:
         return connection
     if sighting.opening == seen.SYN_ACK and not (sighting.from_originator or connection.completed):
-        # The ACK that would finish this handshake may be hidden by the originator's meter: unknown, not missing.
+        # The originator's meter may hide the ACK that finishes this handshake: unknown, not missing.
         originator = hosts.records[find(hosts, sighting.dst)]
         if samples_are_scarce(originator, sighting.now):
             tcp.complete(connection, happened)
     if sighting.from_originator and sighting.to_group and connection.protocol != services.TCP_CODE:
         behaviour.note_invitation(tracker.behaviour.memos, sighting)
     behaviour.tally_packet(tracker.behaviour, connection, sighting, packet, happened)
+    _set_lives(tracker.behaviour, connection, sighting)
     if sighting.from_originator and not connection.completed:
         behaviour.note_sought(hosts, sighting.dst, sighting.now)
     return connection
+
+
+@step
+def _set_lives(tallies: Behaviour, connection: Record, sighting: Record) -> None:
+    """When a table is full, what is finished, unanswered or a busy sender's goes first."""
+    sender, pair = tallies.hosts.records[sighting.originator], tallies.pairs.records[sighting.pair]
+    is_over = tcp.is_over(connection)
+    is_open = connection.completed and not is_over
+    is_quiet = sender.tally[events.SECOND, events.OPENED] < _BUSY
+    connection.in_use = is_open and connection.protocol == services.TCP_CODE
+    connection.lives = KEPT_LONGER if is_open and is_quiet else is_quiet and not is_over
+    if sender.proven:
+        sender.lives = KEPT_LONGER
+        if is_quiet and pair.answered:
+            pair.lives = KEPT_LONGER
 
 
 @step

@@ -1,4 +1,4 @@
-"""NSL-KDD's two windows: the last 2 seconds and the last 255 connections. The cost per connection is constant."""
+"""NSL-KDD's two windows, the last 2 seconds and the last 255 connections, at a fixed cost per connection."""
 
 from typing import NamedTuple
 

@@ -42,10 +42,10 @@ class Admission:
         self._unproven = Parking()
         self._notices = Notices(log)
 
-    def judge(self, question: Question) -> None:
+    def judge(self, question: Question) -> Outcome | None:
         mac = question.source_mac
         if not is_device_mac(mac) or mac == probes.CONTROLLER_MAC or self._is_port_chatter(question):
-            return
+            return None
         address = None if ip_address(question.source).is_unspecified else question.source
         known = self._registry.devices.get(mac)
         was_in = bool(known and known.admitted and known.present)
@@ -71,6 +71,7 @@ class Admission:
                 waiting.resume(pipeline.ADMIT)
         if outcome is Outcome.UNPROVEN and device and not device.admitted:
             self._explain(Outcome.STRANGER, question, device)
+        return outcome
 
     def forget_ports(self) -> None:
         """Drop what was taken for a device before the switch or trunk that it belongs to was known."""

@@ -3,6 +3,8 @@
 import logging
 import time
 from collections import deque
+from dataclasses import replace
+from ipaddress import ip_address
 
 import numpy as np
 from os_ken.lib import hub
@@ -19,8 +21,10 @@ from floodward.openflow.fabric import Fabric
 from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
 from floodward.openflow.pacing import Notices
 from floodward.openflow.switch import Switch
+from floodward.packets import batch
 from floodward.packets.batch import DEVICE, FRAME, OUTSIDE, PACKET, Frames
 from floodward.packets.headers import parse
+from floodward.state import Device
 
 SETTLED = Bounds(each=512, total=8192, per_s=200)
 FLAGGED = Bounds(each=256, total=4096, per_s=100)
@@ -38,6 +42,7 @@ class _SwitchRules:
         self.settled = FlowRules(switch, SETTLED)
         self.flagged = FlowRules(switch, FLAGGED)
         self.exempt = FlowRules(switch, EXEMPT)
+        self.clients = FlowRules(switch, EXEMPT)
 
 
 class Inspector:
@@ -67,7 +72,7 @@ class Inspector:
 
     def forget_flows(self) -> None:
         for rules in self._rules.values():
-            for kind in (rules.settled, rules.flagged, rules.exempt):
+            for kind in (rules.settled, rules.flagged, rules.exempt, rules.clients):
                 kind.clear()
 
     def inspect(self, switch: Switch, frames: Frames, tickets: Array) -> None:
@@ -79,6 +84,7 @@ class Inspector:
                 self._drop_connection(block)
             else:
                 self._enforcer.impose(block)
+                self._exempt_clients(block)
         if self._enforcer.victims:
             self._exempt_replies(packets, verdicts)
         # Deferred packets go back through BLOCK, so the switch itself drops those that a new block covers.
@@ -91,6 +97,22 @@ class Inspector:
             self._defer(switch, self._later[:later_size].tobytes())
         if settled:
             self._settle(self._rules[switch].settled, packets, tickets, verdicts)
+
+    def inspect_forgery(self, frame: bytes, sender: Device) -> None:
+        """Hold a land or smurf packet against the device that forged it.
+
+        Other forgeries are not judged. They may be a mistaken address, and since the switch drops them, they
+        would look unanswered whatever they were.
+        """
+        packets = parse(batch.ethernet_frames([(time.monotonic(), frame)]))
+        packets["origin"] = batch.FORGED
+        (packet,) = packets
+        is_land = packet[["src_high", "src_low"]].item() == packet[["dst_high", "dst_low"]].item()
+        is_smurf = frame[0] & 1 and packet["message_type"] in (batch.ECHO_REQUEST, batch.ECHO_REQUEST6)
+        for block in self._engine.process(packets).blocks if is_land or is_smurf else ():
+            if block.scope == "sender":
+                address = next(map(ip_address, sender.addresses), None)
+                self._enforcer.impose(replace(block, origin=DEVICE, source=address, match={}))
 
     def _settle(self, rules: FlowRules, packets: Array, tickets: Array, verdicts: Array) -> None:
         positions = np.flatnonzero(verdicts == SETTLE)
@@ -111,6 +133,15 @@ class Inspector:
             rules = self._rules[self._fabric.switches[place.switch]].flagged
             if rules.may_add(mac):
                 rules.add(mac, pipeline.block({**block.match, "in_port": place.port}, idle_s=FLAGGED_IDLE_S))
+
+    def _exempt_clients(self, block: Block) -> None:
+        """The engine repeats a crowd's block while the flood lasts, which keeps these rules fresh."""
+        for uplink in [] if self._settings.monitor else self._enforcer.places_for(None):
+            rules = self._rules[self._fabric.switches[uplink.switch]].clients
+            for client in block.spared:
+                match = {**block.match, f"ipv{client.version}_src": str(client), "in_port": uplink.port}
+                if rules.may_add(block.target):
+                    rules.add(block.target, pipeline.exemption(match, EXEMPT_IDLE_S))
 
     def _exempt_replies(self, packets: Array, verdicts: Array) -> None:
         """While a crowd is held back, let in the answers to what its victim asks of the outside."""

@@ -10,7 +10,7 @@ from floodward.access.addresses import is_device_mac
 from floodward.access.allowlist import AllowList
 from floodward.access.bans import Bans
 from floodward.access.inventory import read_inventory
-from floodward.access.registry import Registry
+from floodward.access.registry import Outcome, Registry
 from floodward.config import Settings
 from floodward.detect.model import load_model
 from floodward.engine import Engine
@@ -138,7 +138,10 @@ class Subdomain:
             elif reason is Reason.OUTSIDE_NEIGHBOUR and is_device_mac(question.source_mac):
                 self.network.learn_neighbour(question.source_mac, place)
             elif not self.network.is_edge(place) and not self.fabric.is_trunk(place):
-                self._admission.judge(question)
+                outcome = self._admission.judge(question)
+                sender = self.registry.devices.get(question.source_mac)
+                if outcome is Outcome.FORGED and sender and not self._allowed.covers(sender):
+                    self._inspector.inspect_forgery(frame, sender)
 
     def _obey(self, request: state.Request) -> None:
         if request.action == "approve":
@@ -186,8 +189,13 @@ class Subdomain:
 
     def _save_counts(self) -> None:
         seen = self._engine.counts
-        counts = Counts(int(seen.packets), int(seen.connections), int(seen.flagged))
+        shed_bytes = sum(switch.shed_bytes for switch in self.fabric.switches.values())
+        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes)
         if counts != self._counts:
+            if self._counts and shed_bytes > self._counts.shed_bytes:
+                self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")
+            if self._counts and seen.lost > self._counts.lost:
+                self._notices.warn("lost", "the connection table is full: %d open ones forgotten", seen.lost)
             self._counts = counts
             self.store.put(Counts, "engine", counts)
 

@@ -38,6 +38,7 @@ class Switch:
 
     def __init__(self, channel: Any) -> None:
         self.channel = channel
+        self.shed_bytes = 0  # of held packets, never released because the switch was not reading
         self.id: int = channel.id
         self.lanes = Numbers()
         self._cookie = _MARK | secrets.randbits(len(_GENERATION_BITS)) << _GENERATION_BITS.start
@@ -99,6 +100,8 @@ class Switch:
     def send_packets(self, packet_outs: bytes | memoryview) -> None:
         if self.channel.unsent < CONGESTED_BYTES:
             self.channel.send(packet_outs)
+        else:
+            self.shed_bytes += len(packet_outs)
 
     def once_applied(self, callback: Callable[[], None]) -> None:
         """Call back when the switch has applied all that was sent so far."""

@@ -19,6 +19,7 @@ RAW_IP_LINKS = (LINK_RAW, LINK_IPV4, LINK_IPV6, 12, 14)  # the last two are olde
 OUTSIDE = 0  # from an uplink or a capture: the source address may be forged
 DEVICE = 1  # from an admitted device: the switch has checked the source
 RELAYED = 2  # from the backbone: followed here, but judged by its own subdomain
+FORGED = 3  # from an admitted device, under an address that is not its own: the switch has dropped it
 
 # Kind: what the parser found.
 OTHER, IPV4, IPV6, ARP, MALFORMED = range(5)

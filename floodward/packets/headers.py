@@ -87,8 +87,8 @@ def _read_ipv6(data: Array, at: int, wire_size: int, packet: Record) -> int:
     header = number(data, at + 6, 1)
     at += 40
     for _ in range(_MAX_EXTENSION_HEADERS):
-        plain = header == _HOP_BY_HOP or header == _ROUTING or header == _DESTINATION_OPTIONS  # noqa: SIM109
-        if packet.fragment_start or not (plain or header == _FRAGMENT or header == _AUTHENTICATION):
+        plain = header in (_HOP_BY_HOP, _ROUTING, _DESTINATION_OPTIONS)
+        if packet.fragment_start or not (plain or header in (_FRAGMENT, _AUTHENTICATION)):
             break
         if at + 8 > len(data):
             return batch.MALFORMED

@@ -1,6 +1,7 @@
-"""Attacks by one host that are more than a stream of packets: scans, floods of requests, and broken packets."""
+"""Attacks that are more than a stream of packets: scans, floods of requests, and broken packets."""
 
 import math
+from collections.abc import Callable
 
 from floodward.flows import events
 from floodward.packets import batch
@@ -94,7 +95,7 @@ def connection_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, 
     slowest, needed = (400, 900) if port in OTHER_PORTS else (70, 300)
     attack = "http-flood" if port in WEB_PORTS else "mqtt-flood" if port in BROKER_PORTS else "syn-flood"
     bare, asks = is_bare(stage), port not in OTHER_PORTS and stage.chance(0.8)
-    for sent, time in enumerate(stage.times(rate or stage.between(slowest, 5000), needed + 500)):
+    for sent, time in enumerate(stage.times(rate or stage.attack_rate(slowest, 5000), needed + 500)):
         talk = Talk(stage, attacker, victim, port, time, bare)
         talk.mark = mark(attack, sent / needed)
         talk.connect()
@@ -111,9 +112,11 @@ def request_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rat
     links, size, repeats = stage.count(1, 60), stage.count(20, 700 if is_web else 3000), stage.chance(0.5)
     # A fast sensor also publishes a few hundred small readings a second, but each is new.
     is_like_a_sensor = not repeats and links < 8 and size < 700
-    rate = rate or stage.between(85 if is_web else 800 if is_like_a_sensor else 260, 20_000)
+    rate = rate or stage.attack_rate(80 if is_web else 800 if is_like_a_sensor else 260, 20_000)
     answer_size = stage.count(100, 1400) if is_web else stage.rng.choice([0, 4])
-    needed_s, shown = (450 if is_web else 550) / rate, min(rate, 500) / links
+    if size > 1200 and not answer_size:
+        links += 2  # on one connection, large unanswered messages are an upload
+    needed_s, shown = (400 if is_web else 550) / rate, min(rate, 500) / links
     for _ in range(links):
         talk = Talk(stage, attacker, victim, port, stage.start, is_bare(stage))
         talk.connect()
@@ -121,7 +124,7 @@ def request_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rat
         begun, talk.repeats_itself = talk.time, repeats
         for share in (0.25, 0.75, 1.0):
             talk.mark = mark("http-flood" if is_web else "mqtt-flood", share)
-            seconds = needed_s / 2 if share < 1 else needed_s + 1
+            seconds = needed_s / 2 if share < 1 else 2 * needed_s + 1
             talk.time = max(talk.time, begun + needed_s * (share - 0.25 if share < 1 else 1))
             talk.stream(stage.times(shown, int(seconds * shown) + 1), rate / links, CLIENT, size, answer_size)
 
@@ -201,7 +204,7 @@ def ping_of_death(stage: Stage, attacker: Host, victim: Host) -> None:
             stage.tape.fragment(time + start * 1e-9, attacker, victim, protocol, ident, start, more, echo)
 
 
-ATTACKS_BY_ONE = (
+ATTACKS_BY_ONE: tuple[Callable[[Stage, Host, Host], None], ...] = (
     port_scan, port_scan, port_scan, host_sweep, host_sweep, host_sweep, connection_flood, request_flood,
     request_flood, slow_attack, slow_attack, land, smurf, teardrop, ping_of_death,
 )  # fmt: skip

@@ -1,5 +1,7 @@
 """Healthy traffic of many hosts at once: the lookalikes of sweeps and of distributed floods."""
 
+from collections.abc import Callable
+
 from floodward.traffic.ordinary import any_port, is_bare
 from floodward.traffic.payloads import STRUCTURED, payloads
 from floodward.traffic.stage import NORMAL, Stage
@@ -28,32 +30,32 @@ def outage(stage: Stage, server: Host, clients: int = 0) -> None:
     """The server goes away, every client keeps trying, and all of them come back together."""
     fleet = _fleet(stage, clients or stage.count(20, 2500))
     port, was_seen_up, refuses = any_port(stage), stage.chance(0.5), stage.chance(0.5)
-    bare = was_seen_up and is_bare(stage)
-    spread, pause = stage.between(0.02, 3), stage.between(0.5, 3)
-    tries = min(stage.count(1, 20), 6000 // len(fleet))
+    bare = (was_seen_up or len(fleet) < 100) and is_bare(stage)
+    spread, pause = stage.between(0.02, 3), stage.between(0.8 if bare else 0.4, 3)
+    tries, retries = min(stage.count(1, 60), 5000 // len(fleet)), stage.rng.choice([0, 1, 2, 3])
+    waits = stage.chance(0.5)  # for one attempt to fail before it makes the next
     for client in fleet:
         time = stage.start + spread * stage.rng.random()
         if was_seen_up:
             Talk(stage, client, server, port, time, bare).connect()
             time += 3
-        if refuses:
-            for _ in range(tries):
-                Talk(stage, client, server, port, time, bare).refused()
-                time += pause * stage.rng.uniform(0.8, 1.2)
-        else:
+        for _ in range(tries):
             talk = Talk(stage, client, server, port, time, bare)
-            talk.knock(min(tries, 3))
-            time = talk.time + pause
+            if refuses:
+                talk.refused()
+            else:
+                talk.knock(retries or pause > 1)
+            time = (talk.time if waits else time) + pause * stage.rng.uniform(0.8, 1.2)
         talk = Talk(stage, client, server, port, time, bare)
         talk.connect()
         talk.ask(40, 4)
 
 
 def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -> None:
-    """A resolver or time server, or a collector of readings that never answers."""
+    """A resolver or time server, or a collector of readings that never answers. It may be down."""
     fleet = _fleet(stage, clients or stage.count(10, 3000))
     rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
-    answers, keeps_ports = stage.chance(0.65), stage.chance(0.4)
+    answers, is_down, keeps_ports = stage.chance(0.55), stage.chance(0.4), stage.chance(0.4)
     port = stage.rng.choice([53, 53, 123, 514, 5683, 8125])
     style = stage.rng.choice([*STRUCTURED, "query"] + ["constant", "random"] * answers)
     payload = payloads(stage.rng, style, stage.count(16, 300))
@@ -61,8 +63,10 @@ def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 
     for turn, time in enumerate(stage.times(rate, 4000)):
         client = fleet[turn % len(fleet)]
         client_port = 40000 + turn % len(fleet) if keeps_ports else stage.port()
-        stage.tape.udp(time, client, server, client_port, port, payload())
-        if answers and not stage.chance(stage.loss):
+        packet = stage.tape.udp(time, client, server, client_port, port, payload())
+        if is_down and not answers:
+            stage.tape.port_unreachable(time + stage.delay(), server, client, packet)
+        elif answers and not stage.chance(stage.loss):
             stage.tape.udp(time + stage.delay(), server, client, port, client_port, payload())
 
 
@@ -109,7 +113,7 @@ def ask_many(stage: Stage, client: Host, hosts: int = 0) -> None:
 
 
 def tell_many(stage: Stage, server: Host) -> None:
-    """A server's answers whose questions were broadcast or went unseen: DHCP offers, or one direction of DNS."""
+    """Answers whose questions were broadcast or went unseen: DHCP offers, or one direction of DNS."""
     fleet, ports = (
         _fleet(stage, stage.count(10, 2000)),
         stage.rng.choice([(67, 68), (53, 0), (123, 123), (5683, 0)]),
@@ -161,7 +165,7 @@ def pinged_by_all(stage: Stage, gateway: Host) -> None:
         stage.tape.echo(time + 2e-4 + stage.delay(), gateway, client, *message, reply=True)
 
 
-FLEETS = (
+FLEETS: tuple[Callable[[Stage, Host], None], ...] = (
     busy_server,
     outage,
     outage,

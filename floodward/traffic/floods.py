@@ -1,4 +1,4 @@
-"""Floods of single packets, from one host, from a few, or from forged addresses, and how victims answer them."""
+"""Floods of single packets, from one host, a botnet or forged addresses, and how victims answer them."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from floodward.packets import batch
 from floodward.packets.batch import ACK, FIN, PSH, RST, SYN, URG
 from floodward.traffic.ordinary import STREAM_PORTS, any_port
-from floodward.traffic.payloads import JUNK, payloads
+from floodward.traffic.payloads import JUNK, STRUCTURED, Payloads, payloads
 from floodward.traffic.stage import NORMAL, UNSURE, Stage, mark
 from floodward.traffic.talk import SYN_OPTIONS
 from floodward.traffic.tape import Host, icmp_protocol
@@ -29,12 +29,12 @@ class Senders(NamedTuple):
 
 def lone(stage: Stage, attacker: Host, rate: float = 0) -> Senders:
     return Senders(
-        [attacker], rate or stage.rng.choice([stage.between(80, 3000), stage.between(700, 100_000)])
+        [attacker], rate or stage.rng.choice([stage.attack_rate(80, 3000), stage.between(700, 100_000)])
     )
 
 
 def forged(stage: Stage, rate: float = 0) -> Senders:
-    return Senders([], rate or stage.between(60, 50_000))
+    return Senders([], rate or stage.attack_rate(60, 50_000))
 
 
 def botnet(stage: Stage, size: int = 0, rate_each: float = 0) -> Senders:
@@ -90,6 +90,27 @@ def _source_ports(stage: Stage, one_flow: bool) -> Callable[[], int]:
     )
 
 
+def _lead_in(stage: Stage, senders: Senders) -> list[float]:
+    """Times of a slow, healthy flow that the switch is already forwarding when it turns into the flood."""
+    if senders.is_crowd or senders.rate < _FAST or stage.chance(0.6):
+        return []
+    stage.tape.mark = NORMAL
+    rate = stage.between(1, 35)
+    return [stage.start - sent / rate for sent in range(int(rate * stage.between(2, 30)) + 4, 0, -1)]
+
+
+def _lead_in_udp(
+    stage: Stage, senders: Senders, victim: Host, ports: tuple[int, int], payload: Payloads
+) -> None:
+    is_answered = stage.chance(0.3)
+    if not payload() or stage.chance(0.3):
+        payload = payloads(stage.rng, stage.rng.choice(STRUCTURED), 160)
+    for time in _lead_in(stage, senders):
+        stage.tape.udp(time, senders.hosts[0], victim, *ports, payload())
+        if is_answered and time < stage.start - 1:
+            stage.tape.udp(time + 1e-3, victim, senders.hosts[0], *ports[::-1], b"ok")
+
+
 def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> None:
     state, bare = state or stage.rng.choice(PORT_STATES), stage.chance(0.6)
     resets = state == "open" and stage.chance(0.7 if senders.hosts else 0.2)
@@ -97,7 +118,8 @@ def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> 
     if senders.is_crowd and not (bare or state == "open"):
         # A fleet whose server is down looks the same, until its members fail to come back for another try.
         wait_s = 2.0 if state == "filtered" else 4.5
-        proof = Proof(25 * len(senders.hosts), 0.6) if senders.hosts else Proof(120, wait_s, 300)
+        proof = Proof(10 * len(senders.hosts), 0.6) if senders.hosts else Proof(120, wait_s, 300)
+        senders = senders._replace(rate=max(senders.rate, 5 * len(senders.hosts)))
     elif resets or payload or (state == "closed" and bare):
         proof = Proof(_plain_proof(senders).packets * (1 if bare else 2), 0, 300)
     else:
@@ -152,7 +174,7 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
         elif size < 900:
             senders, proof = senders._replace(rate=max(senders.rate, stage.between(_FAST, 5000))), Proof(24)
         else:
-            senders, proof = senders._replace(rate=max(senders.rate, stage.between(8000, 50_000))), Proof(300)
+            senders, proof = senders._replace(rate=max(senders.rate, stage.between(8000, 50_000))), Proof(150)
     elif size and not one_flow and not senders.is_crowd:
         proof = Proof(24 if senders.rate >= _FAST else 90, 0 if senders.rate >= _FAST else 0.4)
     elif size and senders.is_crowd and state != "closed":
@@ -163,6 +185,8 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
         stage.tape.udp(stage.start, victim, stage.group(), port, port, b"anyone there?")
         senders, proof = senders._replace(rate=max(senders.rate, _FAST)), Proof(max(proof.packets, 150))
     payload, source_port = payloads(stage.rng, style, size), _source_ports(stage, one_flow)
+    if one_flow and port:
+        _lead_in_udp(stage, senders, victim, (source_port(), port), payload)
     refuses_all, echoes = stage.chance(0.3), state == "open" and not size and stage.chance(0.3)
     for sent, (time, sender) in enumerate(packets_of(stage, senders, "udp-flood", proof, delay)):
         ports = (source_port(), port or stage.rng.randrange(1, 65536))
@@ -172,6 +196,28 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
             stage.tape.port_unreachable(time + stage.delay(), victim, sender, packet)
         elif echoes:
             stage.tape.udp(time + stage.delay(), victim, sender, *ports[::-1], b"")
+
+
+def numbered_udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
+    """Small datagrams with a counter, like telemetry, but refused or unanswered and too fast for a sensor."""
+    is_refused, one_flow = stage.chance(0.5), stage.chance(0.6)
+    slowest = 300 if is_refused else 1600 if one_flow else _FAST
+    senders = senders._replace(rate=max(senders.rate, stage.between(slowest, 4000)))
+    proof = Proof(24 if is_refused and one_flow else 44 if one_flow else 250)
+    if senders.is_crowd:
+        # A fleet of sensors reports just so, and goes on when its collector is down.
+        senders, proof = senders._replace(hosts=[]), Proof(_LARGER_THAN_A_FLEET + 400)
+    payload = payloads(stage.rng, stage.rng.choice(["counter", "text"]), stage.count(8, 140))
+    port, source_port = stage.rng.choice([7, 9, 80, *STREAM_PORTS[1:]]), _source_ports(stage, one_flow)
+    if one_flow and senders.rate > 10_000:
+        _lead_in_udp(stage, senders, victim, (source_port(), port), payload)
+    for sent, (time, sender) in enumerate(
+        packets_of(stage, senders, "udp-flood", proof, stage.round_trip * is_refused)
+    ):
+        packet = stage.tape.udp(time, sender, victim, source_port(), port, payload())
+        if is_refused and sent < 6:
+            stage.tape.mark = NORMAL
+            stage.tape.port_unreachable(time + stage.delay(), victim, sender, packet)
 
 
 def broadcast_flood(stage: Stage, senders: Senders, _victim: Host) -> None:
@@ -192,6 +238,10 @@ def icmp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     # An error about nothing, a timestamp request, or replies that nobody asked for.
     other_type = stage.rng.choice([0, 3, 13]) if not stage.ipv6 and stage.chance(0.2) else None
     attack = "smurf" if other_type == 0 else "icmp-flood"
+    for number, time in enumerate(_lead_in(stage, senders)):
+        message = (ident or 1, number, payload())
+        stage.tape.echo(time, senders.hosts[0], victim, *message)
+        stage.tape.echo(time + 1e-3, victim, senders.hosts[0], *message, reply=True)
     for number, (time, sender) in enumerate(packets_of(stage, senders, attack, _plain_proof(senders))):
         message = (ident or stage.port(), number, payload())
         if other_type:
@@ -233,7 +283,7 @@ def fragment_flood(stage: Stage, senders: Senders, victim: Host) -> None:
 
 
 def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, rate: float = 0) -> None:
-    """Answers to requests that the victim never made. Port 80 stands for SYN-ACKs, and port 1 for a smurf's echoes."""
+    """Answers that the victim never asked for. Port 80 stands for SYN-ACKs, and 1 for a smurf's echoes."""
     port = port or stage.rng.choice([1, 1, 80, 80, 19, 53, 53, 123, 161, 389, 1900, 11211])
     hosts = [stage.outsider() for _ in range(reflectors or stage.count(12, 5000))]
     senders = Senders(hosts, rate or stage.between(60, min(40 * len(hosts), 30_000)))
@@ -258,4 +308,9 @@ def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, r
                 stage.tape.port_unreachable(time + 1e-4, victim, sender, packet)
 
 
-FLOODS = (*[syn_flood, udp_flood] * 4, *[stray_flood, icmp_flood, fragment_flood] * 2, broadcast_flood)
+FLOODS: tuple[Callable[[Stage, Senders, Host], None], ...] = (
+    numbered_udp_flood,
+    *[syn_flood, udp_flood] * 4,
+    *[stray_flood, icmp_flood, fragment_flood] * 2,
+    broadcast_flood,
+)

@@ -1,8 +1,10 @@
 """Healthy traffic between a client and a server, most of it chosen because it resembles an attack.
 
-What a caller leaves out is drawn from a wide range. These ranges, and those of the attacks, set where the model
-draws its lines.
+What a caller leaves out is drawn from a wide range. These ranges, and those of the attacks, set where the
+model draws its lines.
 """
+
+from collections.abc import Callable
 
 from floodward.packets.batch import ACK, FIN, RST, SYN
 from floodward.traffic.payloads import STRUCTURED, payloads
@@ -30,10 +32,10 @@ def _packets(stage: Stage, rate: float, most: int) -> int:
 
 
 def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bits_per_s: float = 0) -> None:
-    streams = streams or stage.count(1, 32)
+    streams = streams or stage.rng.choice([1, stage.count(1, 32), stage.count(1, 32)])
     rate = (bits_per_s or stage.between(1e6, 2e9)) / 8 / SEGMENT_SIZE / streams
     side = stage.rng.choice([CLIENT, SERVER])
-    port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * (side == SERVER))
+    port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * (side == SERVER or streams == 1))
     bare, repeats = is_bare(stage), stage.chance(0.4)
     shown = min(rate, stage.between(300, 3000) / streams)
     for _ in range(streams):
@@ -54,7 +56,7 @@ def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bi
 def page_load(stage: Stage, client: Host, server: Host, connections: int = 0) -> None:
     connections = connections or stage.rng.randint(6, 130)
     servers = [server, *(stage.outsider() for _ in range(stage.count(1, 70) * stage.chance(0.4)))]
-    port, bare = stage.rng.choice(WEB_PORTS + (5001,)), is_bare(stage)
+    port, bare = stage.rng.choice((*WEB_PORTS, 5001)), is_bare(stage)
     thinking, idle_share = stage.between(0.0001, 1), stage.rng.choice([0, 0, 0.1, 1])
     loads = 1 if idle_share == 1 else stage.count(1, 4)
     pause = stage.between(4, 20)
@@ -142,6 +144,14 @@ def old_connections(stage: Stage, client: Host, server: Host) -> None:
             talk.segment(1 - first, flags)
 
 
+def _fastest_stream(size: int, has_header: bool, receiver: str) -> float:
+    if size >= 900:
+        return 12_000 if has_header else 3200
+    if not has_header:
+        return 300
+    return 5000 if size >= 155 else {"gone": 150, "silent": 1000}.get(receiver, 8000)
+
+
 def udp_stream(
     stage: Stage, client: Host, server: Host, rate: float = 0, size: int = 0, style: str = ""
 ) -> None:
@@ -151,10 +161,9 @@ def udp_stream(
     size = size or stage.rng.choice(
         [stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)]
     )
-    rate = rate or stage.rate(5, (12_000 if is_plain else 3200) if size >= 900 else 5000 if is_plain else 300)
-    rate /= -(-size // 1450)
-    port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
+    rate = (rate or stage.rate(5, _fastest_stream(size, is_plain, receiver))) / -(-size // 1450)
+    port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
     flows = stage.count(1, 16) if is_plain else 1
     is_thinned = size < 1450 and flows == 1
     for flow in range(flows):
@@ -164,6 +173,9 @@ def udp_stream(
         for sent, time in enumerate(stage.times(rate / flows, count, is_thinned)):
             stage.tape.mark = NORMAL
             packet = stage.tape.udp(time, client, server, *ends, payload())
+            if receiver == "reports" and sent == 0:
+                # As in iperf, the stream starts once the receiver has answered.
+                stage.tape.udp(time + 1e-6, server, client, *ends[::-1], b"ok")
             if receiver == "gone" and (sent < 6 or sent % 50 == 0 or flows == 2):
                 stage.tape.port_unreachable(time + stage.delay(), server, client, packet)
             elif receiver == "talks" or (receiver == "reports" and sent % 200 == 0):
@@ -248,12 +260,12 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
     stage.tape.udp(stage.start, client, group, asking_port, port, payload())
     for _ in range(stage.count(1, 200)):
         device, time = stage.device(), stage.start + 0.001 + spread * stage.rng.random()
-        for answer in range(stage.count(1, 12)):
-            reply = b"HTTP/1.1 200 OK\r\nST: %d" % answer if port == 1900 else payload()
-            stage.tape.udp(time + answer * 1e-4, device, client, port, asking_port, reply)
+        for number in range(stage.count(1, 12)):
+            reply = b"HTTP/1.1 200 OK\r\nST: %d" % number if port == 1900 else payload()
+            stage.tape.udp(time + number * 1e-4, device, client, port, asking_port, reply)
 
 
-ACTIVITIES = (
+ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
     bulk_transfer, page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
     old_connections, udp_stream, udp_stream, udp_stream, udp_queries, udp_queries, ping, traceroute, chatter,
     chatter,

@@ -11,10 +11,10 @@ from floodward.traffic.attacks import ATTACKS_BY_ONE
 from floodward.traffic.stage import NORMAL, UNSURE, Stage
 from floodward.traffic.tape import Host
 
-# A capture may hold only one direction. That of these scenes still looks healthy; a lone resolver's would not.
+# A capture may hold only one direction. These scenes still look healthy then; a resolver would not.
 _HEALTHY_ONE_WAY = (
-    ordinary.bulk_transfer, ordinary.page_load, ordinary.polling, ordinary.short_connections, fleets.busy_server,
-    fleets.fan_out,
+    ordinary.bulk_transfer, ordinary.page_load, ordinary.polling, ordinary.short_connections,
+    fleets.busy_server, fleets.fan_out,
 )  # fmt: skip
 
 
@@ -34,7 +34,8 @@ def draw_scene(seed: int | str) -> Scene:
         activity(stage, client, server)
         if stage.chance(0.25):
             stage.start = stage.between(0.01, 3)
-            stage.rng.choice([ordinary.bulk_transfer, ordinary.udp_stream])(stage, client, stage.device())
+            second = ordinary.bulk_transfer if stage.chance(0.5) else ordinary.udp_stream
+            second(stage, client, stage.device())
         return _healthy(stage, activity.__name__, server, activity in _HEALTHY_ONE_WAY)
     if kind == "fleet":
         fleet = stage.rng.choice(fleets.FLEETS)
@@ -93,9 +94,9 @@ def _write_attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> str:
     if kind == "flood":
         flood(stage, floods.lone(stage, attacker), victim)
         return flood.__name__
-    crowd = stage.rng.choice([floods.forged, floods.botnet])
-    flood(stage, crowd(stage), victim)
-    return f"{flood.__name__} {crowd.__name__}"
+    is_forged = stage.chance(0.5)
+    flood(stage, floods.forged(stage) if is_forged else floods.botnet(stage), victim)
+    return f"{flood.__name__} {'forged' if is_forged else 'botnet'}"
 
 
 def _sent_by(frames: Frames, sender: Host) -> Array:

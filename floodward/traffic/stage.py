@@ -16,7 +16,7 @@ CLASSES = ("normal", *ATTACKS, UNNAMED)
 # A frame's mark is a position in CLASSES, with IN_CROWD added where only the crowd gives it away.
 NORMAL, UNSURE, IN_CROWD = 0, -1, 64
 
-# Once a meter is dry, sending faster changes nothing that the engine sees, so long scenes are thinned to this.
+# Once a meter is dry, the engine sees nothing of a faster pace, so long scenes are thinned to this.
 THINNED_RATE = 400.0
 _PACKETS_BEFORE_THINNING = 1200
 
@@ -51,6 +51,10 @@ class Stage:
     def rate(self, low: float, high: float) -> float:
         """A healthy rate. The top of its range, where attacks begin, is drawn more often."""
         return self.between(max(low, high / 3) if self.chance(0.4) else low, high)
+
+    def attack_rate(self, low: float, high: float) -> float:
+        """The bottom of its range, where healthy traffic ends, is drawn more often."""
+        return self.between(low, min(high, low * 2.5) if self.chance(0.4) else high)
 
     def count(self, low: int, high: int) -> int:
         return int(self.between(low, high + 1))

@@ -117,7 +117,7 @@ class Tape:
         return packet
 
     def ip(self, time: float, src: Host, dst: Host, protocol: int, segment: bytes, mtu: int = MTU) -> bytes:
-        """A datagram, in fragments if it must be. Returns its first packet, which an ICMP error would quote."""
+        """A datagram, in fragments if it must be. Gives its first packet, for an ICMP error to quote."""
         ident = self.new_datagram_id()
         if len(segment) <= mtu - (40 if src.is_ipv6 else 20):
             return self.fragment(time, src, dst, protocol, ident, 0, False, segment)

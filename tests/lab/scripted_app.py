@@ -14,7 +14,7 @@ BLOCKS = {7010: ("sender", "drop"), 7011: ("flow", "drop"), 7012: ("flow", "limi
 
 class ScriptedEngine:
     def __init__(self, *_args, **_options):
-        self.counts = Counts(0, 0, 0)
+        self.counts = Counts(0, 0, 0, 0)
 
     def forgive(self, address):
         pass
@@ -23,7 +23,7 @@ class ScriptedEngine:
         """`connections` counts the held UDP packets."""
         verdicts, blocks = np.zeros(len(packets), np.uint8), []
         held = np.flatnonzero(packets["held"] & (packets["protocol"] == UDP) & (packets["origin"] != RELAYED))
-        self.counts = Counts(self.counts.packets + len(packets), self.counts.connections + len(held), 0)
+        self.counts = Counts(self.counts.packets + len(packets), self.counts.connections + len(held), 0, 0)
         for position in held:
             packet = packets[position]
             port = int(packet["dst_port"])
