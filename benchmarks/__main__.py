@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,7 @@ def main(rows: tuple[str, ...], as_json: bool, quick: bool, plot: Path | None, d
     if plot and (plot.suffix.lower() not in (".svg", ".png") or not plot.parent.is_dir()):
         raise click.BadParameter("name an .svg or .png file in a folder that exists", param_hint="--plot")
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), system.search_path()])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that large captures are removed
     results = {}
     for row in dict.fromkeys((*rows, _PLOT) if plot else rows or ROWS):
         click.echo(f"bench: {row}", err=True)

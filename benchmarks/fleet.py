@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import processes
 from benchmarks.frames import MAC_PREFIX, SYN_OPTIONS, Ends, big_endian, columns, tcp
-from benchmarks.results import failed
+from benchmarks.results import failed, is_count_right
 from benchmarks.switches import ACCESS_PORTS, UPLINK, UPLINK_PORT, Switch, Switches, packet_ins
 from floodward import state
 from floodward.kernel import Array
@@ -79,14 +79,15 @@ class Fleet:
         ]
         return np.hstack([step.reshape(count // BURST, -1) for step in steps])
 
-    def forged(self, switch: Switch, first: int, count: int) -> Array:
-        """SYNs through the uplink, each from an address of its own."""
+    def forged(self, switch: Switch, first: int, count: int, flags: int) -> Array:
+        """SYNs or ACKs through the uplink, each from an address of its own."""
         ports, seq = self._rng.integers(1024, 1 << 16, count), self._rng.integers(1 << 31, size=count)
         victims = np.full(count, self.addresses(switch.number)[0])
         ends = Ends(_FORGED + first + np.arange(count), victims, ports, np.full(count, 8883))
-        frames = tcp(ends, SYN, seq, 0 * seq)
+        frames = tcp(ends, flags, seq, seq[::-1] * (flags == ACK))
         frames[:, 6:12] = 6, 1, 0, 0, 0, 1  # the router's MAC
-        return packet_ins(switch.cookies[_HELD | OUTSIDE], np.full(count, UPLINK_PORT), frames)
+        tag = _HELD if flags == SYN else wire.TAG_TRAFFIC
+        return packet_ins(switch.cookies[tag | OUTSIDE], np.full(count, UPLINK_PORT), frames)
 
 
 class Subdomain:
@@ -125,11 +126,10 @@ class Subdomain:
     def skipped_work(self) -> list[str]:
         """Why the connections so far were not all judged and released, if they were not."""
         judged, bans = self.counts().connections, state.read(self._folder, state.Ban)
-        # A connection that a full table forgets too soon is counted again at its next packet.
-        is_count_right = self._sent <= judged <= 1.01 * self._sent
+        is_miscounted = not is_count_right(judged, self._sent)
         return failed(
             {
-                f"{judged:,} of {self._sent:,} connections were counted": not is_count_right,
+                f"{judged:,} of {self._sent:,} connections were counted": is_miscounted,
                 f"{self._released:,} of {self._sent:,} got a packet-out": self._released != self._sent,
                 f"{len(bans)} blocks: {', '.join(sorted({ban.attack for ban in bans}))}": bans,
             }

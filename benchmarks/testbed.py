@@ -6,6 +6,7 @@ from mininet.topo import Topo
 
 from benchmarks.processes import wait_for
 from floodward import state
+from floodward.errors import FloodwardError
 from floodward.lab import ordinary, system
 from floodward.lab.network import Lab
 from floodward.lab.ordinary import Device
@@ -53,6 +54,8 @@ class Testbed:
 
     def guard(self) -> None:
         """Put Floodward in charge."""
+        if harm := self.harm():
+            raise FloodwardError("; ".join(harm))
         self.attach(self._lab.controllers[0].port)
         wait_for(
             "inspection", lambda: f"goto_table:{pipeline.INSPECT}" in self.rules(f"table={pipeline.GATE}")

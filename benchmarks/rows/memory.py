@@ -6,12 +6,13 @@ from benchmarks.fleet import SWITCHES, Fleet, subdomain
 from benchmarks.processes import warm_controller
 from benchmarks.results import Options, Result, Target, failed
 from benchmarks.rows.scan import checked_scan, warm_scan
+from floodward.packets.batch import ACK, SYN
 
-_ROUNDS = 25
+_ROUNDS = 20
 
 
 def _controller(options: Options) -> Result:
-    each, burst = options.size(2500, 25), options.size(400_000, 4000)
+    each, burst = options.size(3125, 25), options.size(500_000, 5000)
     connections, forged = _ROUNDS * SWITCHES * each, _ROUNDS * burst
     warm_controller(options.folder)
     with subdomain(Fleet(options.size(250, 40)), options.folder) as controller:
@@ -19,8 +20,9 @@ def _controller(options: Options) -> Result:
         for _ in range(_ROUNDS):
             controller.serve(controller.prepare(each))
         faults, before = controller.skipped_work(), controller.counts().packets
-        for first in range(0, forged, burst):  # each delivery ends with an echo on every connection
-            switches.deliver([controller.fleet.forged(switches.all[0], first, burst)])
+        for turn in range(_ROUNDS):  # each delivery ends with an echo on every connection
+            flags = ACK if turn % 10 else SYN
+            switches.deliver([controller.fleet.forged(switches.all[0], turn * burst, burst, flags)])
         seen = controller.counts().packets - before
         return Result(
             f"Controller after {connections:,} connections and {forged:,} forged sources",

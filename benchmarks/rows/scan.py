@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.capture import PACKETS_PER_CONNECTION, write_capture
 from benchmarks.peers import argus
 from benchmarks.processes import Cost, timed
-from benchmarks.results import Options, Result, Target, failed
+from benchmarks.results import Options, Result, Target, failed, is_count_right
 
 
 def checked_scan(folder: Path, connections: int) -> tuple[Cost, list[str]]:
@@ -16,10 +16,11 @@ def checked_scan(folder: Path, connections: int) -> tuple[Cost, list[str]]:
     output = folder / "scan.json"
     cost = timed("floodward", "scan", "--json", write_capture(folder, connections), output=output)
     report = json.loads(output.read_text())
-    found, packets = (report["connections"], report["packets"]), PACKETS_PER_CONNECTION * connections
+    found, read = report["connections"], report["packets"]
     return cost, failed(
         {
-            f"scan found {found[0]:,} connections in {found[1]:,} packets": found != (connections, packets),
+            f"scan found {found:,} connections": not is_count_right(found, connections),
+            f"scan read {read:,} packets": read != PACKETS_PER_CONNECTION * connections,
             f"{len(report['blocks'])} blocks in healthy traffic": report["blocks"],
         }
     )
