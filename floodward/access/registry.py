@@ -1,5 +1,6 @@
 """The devices of one subdomain: who is admitted, where each is pinned, and which addresses are whose."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
@@ -13,6 +14,11 @@ MAX_PER_PORT = 256
 MAX_ADDRESSES = 16
 # A full port keeps its strangers this long, so that a stream of made-up MACs causes no stream of changes.
 WAITING_KEPT_S = 60
+LEASE_WITHIN_S = 60
+# Or a device could outrun the evidence against it by taking one lease after another.
+ADDRESS_KEPT_S = 10
+MAX_OUTSIDERS = 1024
+OUTSIDER_KEPT_S = 600
 
 
 class Outcome(Enum):
@@ -51,6 +57,9 @@ class Registry:
         self._subdomain = subdomain
         self._monitor = monitor
         self._owners: dict[str, Device] = {}
+        self._leasing: dict[str, float] = {}  # by MAC: when it asked DHCP for an address
+        self._addressed: dict[str, float] = {}  # by MAC: when it learned its IPv4 address
+        self._outsiders: dict[str, tuple[str, float]] = {}  # by address: a MAC behind an uplink, and when
         for device in self.devices.values():
             device.present, device.subdomain = False, subdomain
 
@@ -107,8 +116,20 @@ class Registry:
             self.changed(device.mac)
         if not device.admitted and now < self.enrol_until and self._may_enrol(claim.place):
             self._admit(device, approved=False)
-        outcome = self._judge_address(device, claim)
+        outcome = self._judge_address(device, claim, now)
         return outcome if device.admitted or outcome is Outcome.UNPROVEN else Outcome.STRANGER
+
+    def note_lease_request(self, mac: str, now: float) -> None:
+        """A device may restart unseen, behind an access point, and be given another address."""
+        if mac in self.devices:
+            self._leasing[mac] = now
+
+    def note_outsider(self, address: str, mac: str, now: float) -> None:
+        """An address in use behind an uplink, such as the gateway's, is not free."""
+        self._outsiders.pop(address, None)
+        self._outsiders[address] = mac, now
+        if len(self._outsiders) > MAX_OUTSIDERS:
+            del self._outsiders[next(iter(self._outsiders))]
 
     def approve(self, mac: str) -> None:
         device = self.devices.get(mac)
@@ -118,6 +139,8 @@ class Registry:
     def forget(self, device: Device) -> None:
         self._disown(device, device.addresses)
         del self.devices[device.mac]
+        self._leasing.pop(device.mac, None)
+        self._addressed.pop(device.mac, None)
         self.changed(device.mac)
 
     def at(self, place: Place) -> list[Device]:
@@ -168,13 +191,16 @@ class Registry:
         for address in device.learned:
             self._take(device, address)
 
-    def _judge_address(self, device: Device, claim: Claim) -> Outcome:
+    def _judge_address(self, device: Device, claim: Claim, now: float) -> Outcome:
         address = claim.address
         if address is None or address in device.addresses:
             return Outcome.PASS
         holds_addresses = device.admitted or self._monitor
-        replaceable = device.may_readdress or not device.admitted
+        replaceable = device.may_readdress or not device.admitted or self._is_leasing(device, now)
         if not self._may_add(device, address, beside=[] if replaceable else device.learned):
+            return Outcome.FORGED
+        outsider, heard = self._outsiders.get(address, (device.mac, now))
+        if outsider != device.mac and now - heard < OUTSIDER_KEPT_S:
             return Outcome.FORGED
         if holds_addresses and (obstacle := self._obstacle(device, address)):
             return obstacle
@@ -183,11 +209,18 @@ class Registry:
         same_kind = [own for own in device.learned if is_ipv6(own) == is_ipv6(address)]
         self._disown(device, same_kind[: 1 - MAX_ADDRESSES] if is_ipv6(address) else same_kind)
         device.learned.append(address)
-        device.may_readdress &= is_ipv6(address)
+        if not is_ipv6(address):
+            device.may_readdress = False
+            self._leasing.pop(device.mac, None)
+            self._addressed[device.mac] = now
         if holds_addresses:
             self._take(device, address)
         self.changed(device.mac)
         return Outcome.PASS
+
+    def _is_leasing(self, device: Device, now: float) -> bool:
+        asked, addressed = (times.get(device.mac, -math.inf) for times in (self._leasing, self._addressed))
+        return now - asked < LEASE_WITHIN_S and now - addressed >= ADDRESS_KEPT_S
 
     def _may_add(self, device: Device, address: str, beside: list[str]) -> bool:
         if not is_device_address(address) or address in device.fixed:

@@ -16,6 +16,10 @@ state_dir_option = click.option(
 )
 
 
+def _clock(moment: float) -> str:
+    return time.strftime("%X", time.localtime(moment))
+
+
 @click.group()
 def devices() -> None:
     """See who is on the network, and admit those who wait."""
@@ -44,7 +48,7 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
     for entry in entries:
         status: str = entry.status
         if entry.blocked_until:
-            status += f" until {time.strftime('%X', time.localtime(entry.blocked_until))}\n{entry.attack}"
+            status += f" until {_clock(entry.blocked_until)}\n{entry.attack}"
         where = " ".join(filter(None, [entry.subdomain, entry.port, "" if entry.present else "(absent)"]))
         table.add_row(entry.name, entry.mac, "\n".join(entry.addresses), status, where)
     # Wide enough that no MAC or address is ever broken over two lines.
@@ -59,6 +63,7 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     """Admit waiting devices, given by name, MAC or address."""
     from floodward import state
     from floodward.access.addresses import canonical_mac
+    from floodward.access.roster import roster
 
     if bool(names) == everyone:
         raise click.UsageError("give either the devices' names or --all")
@@ -81,8 +86,11 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     for folder in dict.fromkeys(folder for folder, _ in chosen):
         macs = tuple(device.mac for home_folder, device in chosen if home_folder == folder)
         state.submit(folder, state.Request("approve", macs))
+    blocked_until = {entry.mac: entry.blocked_until for entry in roster(state_dir)}
     for _, device in chosen:
         click.echo(f"Admitted {device.name} ({device.mac}).")
+        if until := blocked_until.get(device.mac):
+            click.echo(f"It stays blocked until {_clock(until)}. `floodward reset` lifts every block.")
     if not chosen:
         click.echo(f"No device is waiting in {state_dir}. A device is listed once it has sent something.")
 

@@ -98,7 +98,10 @@ class Admission:
             why = full if outcome is Outcome.NO_ROOM else "that MAC belongs to a device on another port"
             log.warning("%s %s on %s: %s", verb, question.source_mac, question.place.name, why)
         elif outcome is Outcome.FORGED:
-            log.warning("%s source %s from %s: not its address", verb, question.source, describe(device))
+            why = "not its address"
+            if ip_address(question.source).is_global:
+                why += f". If it is a router, start with --uplink {question.place.name}"
+            log.warning("%s source %s from %s: %s", verb, question.source, describe(device), why)
         else:
             why = "not admitted" if outcome is Outcome.STRANGER else f"{question.source} is in the inventory"
             command = approve_command(self._settings.state_dir, device.name)

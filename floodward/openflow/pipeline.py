@@ -60,6 +60,7 @@ class Reason(IntEnum):
     SOLICITATION = 3
     OUTSIDE_NEIGHBOUR = 4
     PROBE = 5
+    LEASE_REQUEST = 6
 
 
 def reason_in(metadata: int) -> Reason:
@@ -183,8 +184,10 @@ def _sources(address: str) -> list[Fields]:
 
 def device(lane: Lane, port: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
     yield from _send_up(lane)
+    dhcp = {**IPV4, "ipv4_src": "0.0.0.0", "ip_proto": UDP, "udp_src": 68, "udp_dst": 67}
+    actions = (lane.enter(), Visit(BLOCK), *_ask(Reason.LEASE_REQUEST))
+    yield Rule(ADMIT, 50, {"in_port": port, "eth_src": mac, **dhcp}, actions)
     without_address = [
-        {**IPV4, "ipv4_src": "0.0.0.0", "ip_proto": UDP, "udp_src": 68, "udp_dst": 67},
         {**ARP, "arp_spa": "0.0.0.0", "arp_op": ARP_REQUEST},
         {**_ICMPV6, "ipv6_src": "::", "icmpv6_type": NEIGHBOUR_SOLICITATION},
     ]

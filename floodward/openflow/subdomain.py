@@ -43,6 +43,7 @@ class Subdomain:
         self._inventory = read_inventory(settings.devices) if settings.devices else None
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)
+        log.info("loading the detector; the first start compiles it, which can take a minute")
         self._engine = Engine(model, policy=settings.policy, allowed=self._allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
         self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
@@ -137,6 +138,9 @@ class Subdomain:
                 self.resolver.solicitation(question)
             elif reason is Reason.OUTSIDE_NEIGHBOUR and is_device_mac(question.source_mac):
                 self.network.learn_neighbour(question.source_mac, place)
+                self.registry.note_outsider(question.source, question.source_mac, time.time())
+            elif reason is Reason.LEASE_REQUEST:
+                self.registry.note_lease_request(question.source_mac, time.time())
             elif not self.network.is_edge(place) and not self.fabric.is_trunk(place):
                 outcome = self._admission.judge(question)
                 sender = self.registry.devices.get(question.source_mac)

@@ -75,6 +75,32 @@ def test_a_link_that_went_down_allows_one_new_address_and_a_lost_switch_none(con
     assert speak(registry, A, ONE, "10.0.0.6") is Outcome.FORGED
 
 
+@pytest.mark.parametrize(
+    ("asked", "now", "outcome"),
+    [(100, 101, Outcome.PASS), (100, 200, Outcome.FORGED), (2, 3, Outcome.FORGED), (2, 12, Outcome.PASS)],
+)
+def test_a_dhcp_request_allows_one_new_address(asked, now, outcome):
+    registry = started()
+    speak(registry, A, ONE, "169.254.7.7")
+    registry.note_lease_request(A, asked)
+    assert speak(registry, A, ONE, "10.0.0.5", now=now) is outcome
+    assert speak(registry, A, ONE, "10.0.0.6", now=now) is Outcome.FORGED
+
+
+@pytest.mark.parametrize("address", ["10.0.0.254", "fe80::1"])
+def test_the_gateways_address_is_not_free_while_it_is_in_use(address):
+    registry = started()
+    registry.note_outsider(address, C, 1)
+    assert speak(registry, A, ONE, address) is Outcome.FORGED
+    assert speak(registry, A, ONE, address, now=1 + limits.OUTSIDER_KEPT_S) is Outcome.PASS
+
+
+def test_a_host_that_moves_in_from_an_uplink_keeps_its_address():
+    registry = started()
+    registry.note_outsider("10.0.0.3", C, 1)
+    assert speak(registry, C, ONE, "10.0.0.3") is Outcome.PASS
+
+
 def test_an_absent_devices_address_is_given_again_with_a_clean_record():
     registry = started()
     speak(registry, A, ONE, "10.0.0.1")

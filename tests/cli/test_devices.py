@@ -1,11 +1,12 @@
 import json
+import time
 from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
 from floodward.cli import main
-from floodward.state import Device, Store
+from floodward.state import Ban, Device, Store
 
 
 @pytest.fixture
@@ -34,6 +35,15 @@ def test_the_table_shows_names_as_text(floodward):
 def test_approving_one_device(floodward, who):
     assert floodward("devices", "approve", who).exit_code == 0
     assert statuses(floodward) == ["waiting", "admitted"]
+
+
+def test_approving_a_blocked_device_says_that_it_stays_blocked(floodward, tmp_path):
+    mac, now = "02:00:00:00:00:01", time.time()
+    ban = Ban(mac, "a", "sender", "syn-flood", "drop", mac, {}, None, None, 0, now, now + 300, 1)
+    with closing(Store(tmp_path / "a")) as store:
+        store.put(Ban, mac, ban)
+    assert "stays blocked" in floodward("devices", "approve", mac).output
+    assert "stays blocked" not in floodward("devices", "approve", "10.0.0.2").output
 
 
 def test_an_unknown_name_approves_nobody(floodward):
