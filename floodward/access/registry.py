@@ -131,6 +131,10 @@ class Registry:
         if len(self._outsiders) > MAX_OUTSIDERS:
             del self._outsiders[next(iter(self._outsiders))]
 
+    def keep_outsiders(self, macs: Collection[str]) -> None:
+        """Free the addresses of all others."""
+        self._outsiders = {address: heard for address, heard in self._outsiders.items() if heard[0] in macs}
+
     def approve(self, mac: str) -> None:
         device = self.devices.get(mac)
         if device and device.standing != "listed":

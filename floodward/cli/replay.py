@@ -1,6 +1,7 @@
 """`floodward replay`: captures and NSL-KDD records, sent through a lab."""
 
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +74,8 @@ def replay(
 
     context = click.get_current_context()
     replayer: Replayer | None = context.obj  # at a lab's prompt
+    if speed and math.isnan(speed):  # which passes any range
+        raise click.UsageError("--speed must be a number.")
     if speed and rate:
         raise click.UsageError("Give --speed or --rate, not both.")
     if replayer and (flags or controller):

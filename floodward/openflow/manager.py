@@ -17,7 +17,7 @@ from os_ken.cfg import CONF
 from os_ken.topology import switches  # noqa: F401 (declares --observe-links)
 from oslo_config import cfg
 
-from floodward import config
+from floodward import config, home
 from floodward.errors import FloodwardError
 from floodward.openflow import ryu_names
 from floodward.openflow.app import ControllerApp
@@ -45,6 +45,7 @@ def run(arguments: list[str]) -> None:
     try:
         manager.instantiate_apps(**manager.create_contexts())
         _refuse_unknown_keys()
+        home.give_to_caller(home.cache_dir())  # now, since the caller may need the kernels while we run
         stop_signals = _watch_signals()
         log.info("ready: listening for switches on %s", listener.listen())
         stop_signals.recv(1)

@@ -22,7 +22,7 @@ class Network:
         self.uplinks: list[Place] = []
         self.backbone: Place | None = None
         self.remote: set[str] = set()  # MACs that have been located in other subdomains
-        self._neighbours: dict[str, Place] = {}  # MACs behind uplinks
+        self.neighbours: dict[str, Place] = {}  # MACs behind uplinks
         self._members: dict[str, Place] = {}
         self._members_at: Counter[Place] = Counter()
         self._settings = settings
@@ -42,14 +42,14 @@ class Network:
             return self._members[mac]
         if mac in self.remote:
             return self.backbone
-        return self._neighbours.get(mac)
+        return self.neighbours.get(mac)
 
     def update_ports(self) -> None:
         places = self._fabric.places.values()
         self.uplinks = [place for place in places if place.name in self._settings.uplinks]
         self.backbone = next((place for place in places if place.name == self._settings.backbone), None)
-        behind_uplinks = self._neighbours
-        self._neighbours = {mac: place for mac, place in behind_uplinks.items() if place in self.uplinks}
+        behind_uplinks = self.neighbours
+        self.neighbours = {mac: place for mac, place in behind_uplinks.items() if place in self.uplinks}
         for switch in self._fabric.switches.values():
             switch.set_rules("edges", self._edge_rules(switch))
         for mac in {*self._registry.devices, *self.remote, *behind_uplinks}:
@@ -68,13 +68,13 @@ class Network:
             self.update(mac)
 
     def learn_neighbour(self, mac: str, uplink: Place) -> None:
-        known = self._neighbours.pop(mac, None)
-        self._neighbours[mac] = uplink
+        known = self.neighbours.pop(mac, None)
+        self.neighbours[mac] = uplink
         if known != uplink:
             self.update(mac)
-        if len(self._neighbours) > MAX_NEIGHBOURS:
-            oldest = next(iter(self._neighbours))
-            del self._neighbours[oldest]
+        if len(self.neighbours) > MAX_NEIGHBOURS:
+            oldest = next(iter(self.neighbours))
+            del self.neighbours[oldest]
             self.update(oldest)
 
     def _update_rules(self, mac: str) -> None:

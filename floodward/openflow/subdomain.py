@@ -160,6 +160,7 @@ class Subdomain:
             for address in device.addresses:
                 self._engine.forgive(ip_address(address))
             self.registry.forget(device)
+        self.registry.keep_outsiders(())
         self.registry.start(self._inventory)
         log.info("forgot all devices and blocks")
 
@@ -171,6 +172,7 @@ class Subdomain:
         self._admission.forget_ports()
         self.registry.ports_changed(set(self.network.access_ports()), self.fabric.switches)
         self.network.update_ports()
+        self.registry.keep_outsiders(self.network.neighbours)
         self._enforcer.update_all()
 
     def _device_changed(self, mac: str) -> None:

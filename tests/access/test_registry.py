@@ -95,6 +95,15 @@ def test_the_gateways_address_is_not_free_while_it_is_in_use(address):
     assert speak(registry, A, ONE, address, now=1 + limits.OUTSIDER_KEPT_S) is Outcome.PASS
 
 
+def test_an_outsiders_address_is_free_once_its_uplink_has_gone():
+    registry = started()
+    registry.note_outsider("10.0.0.3", C, 1)
+    registry.keep_outsiders({C})
+    assert speak(registry, A, ONE, "10.0.0.3") is Outcome.FORGED
+    registry.keep_outsiders(())
+    assert speak(registry, A, ONE, "10.0.0.3") is Outcome.PASS
+
+
 def test_a_host_that_moves_in_from_an_uplink_keeps_its_address():
     registry = started()
     registry.note_outsider("10.0.0.3", C, 1)
