@@ -23,6 +23,7 @@ from mininet.topo import Topo
 Position = tuple[float, float]
 
 FIELD_METRES = 200
+QUEUE_MS = 100
 # (metres from the switch, Mbit/s), in the steps of a radio link that slows with distance.
 RATES = ((20, 54), (35, 36), (50, 18), (70, 11), (math.inf, 2))
 
@@ -64,7 +65,8 @@ class Clustered(Topo):  # type: ignore[misc]
             for member in members:
                 host = self.addHost(f"h{member + 1}", position=spots[member])
                 rate = next(rate for reach, rate in RATES if math.dist(spots[member], centre) <= reach)
-                self.addLink(host, switch, cls=TCLink, bw=rate)
+                # With its default shaper, HTB, Mininet prints a kernel warning as an error for each link.
+                self.addLink(host, switch, cls=TCLink, bw=rate, use_tbf=True, latency_ms=QUEUE_MS)
             self.addLink(switch, backbone)
 
 

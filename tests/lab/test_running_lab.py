@@ -101,7 +101,7 @@ def test_a_session_at_the_prompt(start, processes_in):
 def test_clustered_hosts_reach_each_other_over_shaped_links(start):
     lab = start_topology(start, "clustered", "--subdomains", 2, "--hosts", 5)
     assert "0% dropped (20/20" in ask(lab, "pingall")
-    assert "htb" in lab_exec(lab, "--host", "h1", "tc", "qdisc").stdout
+    assert "tbf" in lab_exec(lab, "--host", "h1", "tc", "qdisc").stdout
 
 
 def test_ctrl_c_at_a_terminal_leaves_nothing_behind(eventually, processes_in):
