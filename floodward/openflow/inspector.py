@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from dataclasses import replace
 from ipaddress import ip_address
 
@@ -37,6 +37,14 @@ MAX_INBOUND_FLOWS = 16384
 log = logging.getLogger(__name__)
 
 
+def _flow_keys(packets: Array, outsider: str, victim: str) -> list[tuple[int, ...]]:
+    """The same for both directions of a flow, given which side ("src" or "dst") is whose."""
+    fields = [f"{outsider}_high", f"{outsider}_low", f"{victim}_low", "protocol"]
+    ports = [packets[f"{side}_port"] * (packets["protocol"] == batch.UDP) for side in (outsider, victim)]
+    columns = [*(packets[field] for field in fields), *ports]
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
 class _SwitchRules:
     def __init__(self, switch: Switch) -> None:
         self.settled = FlowRules(switch, SETTLED)
@@ -57,7 +65,7 @@ class Inspector:
         self._deferred: deque[tuple[float, Switch, bytes]] = deque()
         self._deferred_bytes = 0
         self._rules: dict[Switch, _SwitchRules] = {}
-        self._inbound: dict[frozenset[object], None] = {}
+        self._inbound: OrderedDict[tuple[int, ...], None] = OrderedDict()
         self._notices = Notices(log)
         self._compile()
 
@@ -147,14 +155,19 @@ class Inspector:
         """While a crowd is held back, let in the answers to what its victim asks of the outside."""
         victims, outside = self._enforcer.victims, packets["origin"] == OUTSIDE
         opening = packets["held"] & (verdicts != DROP) & (packets["fragment_size"] == 0)
-        for packet in packets[opening & outside & np.isin(packets["dst_low"], victims)]:
-            self._inbound[frozenset(flow_match(packet).items())] = None
-            if len(self._inbound) > MAX_INBOUND_FLOWS:
-                del self._inbound[next(iter(self._inbound))]
-        for packet in packets[opening & ~outside & np.isin(packets["src_low"], victims)]:
-            match, victim = flow_match(packet, reply=True), int(packet["src_low"])
-            if frozenset(match.items()) in self._inbound:
+        # Only these can be mistaken for answers: of TCP, nothing but a SYN is held.
+        is_icmp = np.isin(packets["protocol"], (batch.ICMP, batch.ICMPV6))
+        is_echo_reply = is_icmp & np.isin(packets["message_type"], (batch.ECHO_REPLY, batch.ECHO_REPLY6))
+        like_answers = (packets["protocol"] == batch.UDP) | is_echo_reply
+        inbound = packets[opening & outside & like_answers & np.isin(packets["dst_low"], victims)]
+        self._inbound.update(dict.fromkeys(_flow_keys(inbound, "src", "dst")))
+        while len(self._inbound) > MAX_INBOUND_FLOWS:
+            self._inbound.popitem(last=False)
+        outbound = packets[opening & ~outside & np.isin(packets["src_low"], victims)]
+        for packet, key in zip(outbound, _flow_keys(outbound, "dst", "src"), strict=True):
+            if key in self._inbound:
                 continue  # the victim is answering, perhaps one of the crowd
+            match, victim = flow_match(packet, reply=True), int(packet["src_low"])
             for uplink in self._enforcer.places_for(None):
                 rules = self._rules[self._fabric.switches[uplink.switch]].exempt
                 if rules.may_add(victim):

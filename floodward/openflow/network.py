@@ -59,7 +59,9 @@ class Network:
     def update(self, mac: str) -> None:
         before = self._members.get(mac)
         self._update_rules(mac)
-        if self._members.get(mac) != before:
+        after = self._members.get(mac)
+        emptied, opened = before and not self._members_at[before], after and self._members_at[after] == 1
+        if after != before and (emptied or opened):
             self._update_flooding()
 
     def set_remote(self, mac: str, located: bool) -> None:
