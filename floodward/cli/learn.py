@@ -25,7 +25,7 @@ _SEED = click.option(
 _SCENES = click.option(
     "--scenes",
     type=click.IntRange(50, 100_000),
-    default=12_000,
+    default=20_000,
     show_default=True,
     help="How many scenes the default recipe generates.",
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from floodward.detect.enforcement import ANY_PORT, is_covered
-from floodward.flows import events
+from floodward.flows import events, services
 from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, attack_start
 from floodward.kernel import Array, Record, step
@@ -15,6 +15,7 @@ NOTHING, SENDER, FLOW, CROWD, CONNECTION = range(5)
 _AGAINST_SENDER = 10.0  # that hold with everybody else's traffic left out
 _AGAINST_MEMBER = 16.0  # on an admitted device's part in a crowd
 _AGAINST_CROWD = 40.0
+_SMALLEST_CROWD = 4
 # Attacks that need only a packet or two, and that nothing healthy resembles, count for several votes.
 _WEIGHTS = {"land": 5.0, "teardrop": 5.0, "ping-of-death": 10.0}
 # A normal vote takes this much back, so that a busy host's rare false flags never add up.
@@ -86,18 +87,26 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
         if _accuse(sender, weight, now) < _AGAINST_SENDER:
             return NOTHING
         return FLOW if _may_be_a_stream(sender, connection, now) else SENDER
-    if not is_own and _will_answer_for_itself(pair):
+    if connection.protocol == services.ARP_CODE and not is_own:
+        return NOTHING  # everybody asks after a host that is down
+    if not is_own and (_is_no_crowd(pair, crowd) or _will_answer_for_itself(pair)):
         return NOTHING
     part = _accuse(pair, weight, now)
     if connection.origin != OUTSIDE:
         return FLOW if part >= _AGAINST_MEMBER else NOTHING
-    if not is_own and part > _AGAINST_CROWD / 4:
-        return NOTHING  # it takes more than one sender to make a crowd
+    if not is_own and part > _AGAINST_CROWD / _SMALLEST_CROWD:
+        return NOTHING
     if is_covered(crowd, sighting):
         return NOTHING
     evidence = _accuse(crowd, weight * (_AGAINST_CROWD / _AGAINST_SENDER if is_own else 1.0), now)
     _vote_on_ports(crowd, sighting, evidence < 2)
     return CROWD if evidence >= _AGAINST_CROWD else NOTHING
+
+
+@step
+def _is_no_crowd(pair: Record, crowd: Record) -> bool:
+    own, everyones = pair.tally[events.SECOND, events.PACKETS], crowd.tally[events.SECOND, events.PACKETS]
+    return bool(own * _SMALLEST_CROWD > everyones)
 
 
 @step

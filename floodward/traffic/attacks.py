@@ -13,7 +13,7 @@ from floodward.traffic.tape import Host, icmp_protocol, udp_segment
 
 _PROBE_FLAGS = {"syn": SYN, "ack": ACK, "fin": FIN, "null": 0, "xmas": FIN | PSH | URG}
 SCAN_KINDS = ("syn", "syn", "connect", "udp", "udp", "ack", "fin", "null", "xmas")
-SWEEP_KINDS = ("resolve", "resolve", "echo", "echo", "syn", "connect", "ack", "udp")
+SWEEP_KINDS = ("resolve", "resolve", "echo", "echo", "syn", "connect", "ack", "udp", "udp", "udp")
 
 
 class _Scanner:
@@ -21,7 +21,7 @@ class _Scanner:
         self._stage, self._attacker, self._kind = stage, attacker, kind
         self._port = stage.rng.choice([0, stage.port()])
         self._options = stage.rng.choice([b"", SYN_OPTIONS]) if kind == "syn" else b""
-        self.payload = stage.rng.choice([b"", b"", stage.rng.randbytes(stage.count(8, 100))])
+        self.payload = stage.rng.choice([b"", stage.rng.randbytes(stage.count(8, 300))])
 
     def probe(self, time: float, target: Host, port: int, state: str, frame_mark: int) -> None:
         stage, tape, attacker = self._stage, self._stage.tape, self._attacker
@@ -74,13 +74,18 @@ def port_scan(stage: Stage, attacker: Host, victim: Host, kind: str = "", rate: 
 def host_sweep(stage: Stage, attacker: Host, _victim: Host, kind: str = "", rate: float = 0) -> None:
     kind = kind or stage.rng.choice(SWEEP_KINDS)
     scanner = _Scanner(stage, attacker, kind)
-    port = stage.rng.choice([22, 23, 80, 161, 443, 445, 2323, 40125])
+    port = stage.rng.choice([22, 23, 53, 80, 123, 161, 443, 445, 1900, 2323, 5683, 40125])
     # A resolver or a browser also has many first packets in flight, until their answers are due.
     has_lookalikes = kind in ("syn", "connect") or (kind == "udp" and bool(scanner.payload))
     wait_s, at_once = (0.6, 300) if has_lookalikes else (0.05, 120)
     alive, tries = stage.rng.choice([0, 0.02, 0.1, 0.3]), stage.rng.choice([1, 1, 2, 3])
     live_state, pause = stage.rng.choice(["open", "closed"]), stage.between(0.1, 2)
-    for sent, time in enumerate(stage.times(rate or stage.between(2.5, 40_000), stage.count(200, 1000))):
+    for sent, time in enumerate(
+        stage.times(
+            rate or stage.rng.choice([stage.between(2.5, 50), stage.between(2.5, 40_000)]),
+            stage.count(200, 600),
+        )
+    ):
         target, state = stage.device(), live_state if stage.chance(alive) else "filtered"
         for attempt in range(tries if state == "filtered" else 1):
             later = time + attempt * pause
@@ -97,7 +102,9 @@ def connection_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, 
     bare, asks = is_bare(stage), port not in OTHER_PORTS and stage.chance(0.8)
     for sent, time in enumerate(stage.times(rate or stage.attack_rate(slowest, 5000), needed + 500)):
         talk = Talk(stage, attacker, victim, port, time, bare)
-        talk.mark = mark(attack, sent / needed)
+        # Until the first answers are back, these are only SYNs, like a SYN flood's.
+        is_early = sent >= needed and time - stage.start < 2 * stage.round_trip
+        talk.mark = UNSURE if is_early else mark(attack, sent / needed)
         talk.connect()
         if asks:
             talk.ask(stage.count(20, 500), stage.count(4, 1400))
@@ -140,8 +147,13 @@ def slow_attack(stage: Stage, attacker: Host, victim: Host, manner: str = "", co
     for sent, time in enumerate(stage.times(rate, connections)):
         talk = Talk(stage, attacker, victim, port, time, bare)
         fade_s = events.FADE_S[events.LONG]
-        talk.mark = mark("slow-attack", rate * fade_s * -math.expm1(-sent / rate / fade_s) / needed)
+        still_open = rate * fade_s * -math.expm1(-sent / rate / fade_s)
+        opening_mark = mark("slow-attack", still_open / needed)
+        # Until the first answers are back, these are only SYNs, like a page load's or a SYN flood's.
+        is_early = still_open - rate * stage.round_trip < needed and opening_mark != NORMAL
+        talk.mark = UNSURE if is_early else opening_mark
         talk.connect()
+        talk.mark = opening_mark
         if manner != "silent":
             talk.send(CLIENT, stage.count(20, 400))
         if manner == "answered":
@@ -205,6 +217,6 @@ def ping_of_death(stage: Stage, attacker: Host, victim: Host) -> None:
 
 
 ATTACKS_BY_ONE: tuple[Callable[[Stage, Host, Host], None], ...] = (
-    port_scan, port_scan, port_scan, host_sweep, host_sweep, host_sweep, connection_flood, request_flood,
+    *[port_scan] * 5, *[host_sweep] * 8, connection_flood, request_flood,
     request_flood, slow_attack, slow_attack, land, smurf, teardrop, ping_of_death,
 )  # fmt: skip

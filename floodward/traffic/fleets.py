@@ -57,10 +57,14 @@ def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 
     rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
     answers, is_down, keeps_ports = stage.chance(0.55), stage.chance(0.4), stage.chance(0.4)
     port = stage.rng.choice([53, 53, 123, 514, 5683, 8125])
-    style = stage.rng.choice([*STRUCTURED, "query"] + ["constant", "random"] * answers)
+    is_small = not clients and stage.chance(0.3)
+    if is_small:
+        fleet = fleet[:130]
+        rate = len(fleet) * stage.between(0.2, 1.6)
+    style = stage.rng.choice([*STRUCTURED, "query"] + ["constant", "random"] * (answers + 2 * is_small))
     payload = payloads(stage.rng, style, stage.count(16, 300))
     stage.tape.mark = NORMAL
-    for turn, time in enumerate(stage.times(rate, 4000)):
+    for turn, time in enumerate(stage.times(rate, 12 * len(fleet) if is_small else 4000)):
         client = fleet[turn % len(fleet)]
         client_port = 40000 + turn % len(fleet) if keeps_ports else stage.port()
         packet = stage.tape.udp(time, client, server, client_port, port, payload())
@@ -169,6 +173,7 @@ FLEETS: tuple[Callable[[Stage, Host], None], ...] = (
     busy_server,
     outage,
     outage,
+    busy_udp_server,
     busy_udp_server,
     fan_out,
     ask_many,

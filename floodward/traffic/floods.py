@@ -40,7 +40,7 @@ def forged(stage: Stage, rate: float = 0) -> Senders:
 def botnet(stage: Stage, size: int = 0, rate_each: float = 0) -> Senders:
     size = size or stage.count(10, 600)
     return Senders(
-        [stage.device() for _ in range(size)], size * (rate_each or stage.between(max(2, 90 / size), 30))
+        [stage.device() for _ in range(size)], size * (rate_each or stage.between(max(3.5, 90 / size), 30))
     )
 
 
@@ -61,14 +61,18 @@ def packets_of(
     """
     if senders.is_crowd and waits:
         proof = Proof(
-            max(proof.packets, 120),
+            max(proof.packets, 170),
             max(proof.seconds, 0.6 * bool(senders.hosts)),
             proof.packets_at_once and _LARGER_THAN_A_FLEET,
         )
-    count = int(max(proof.packets + delay * senders.rate, proof.packets_at_once) * stage.between(2, 8)) + 200
+    count = (
+        int(max(proof.packets + delay * senders.rate, proof.packets_at_once) * stage.between(1.5, 5)) + 200
+    )
     count = max(count, int(min(senders.rate * (proof.seconds + 1) * 1.5, 1500)))
     most = max(senders.rate * (proof.seconds + 10), 3 * proof.packets)
-    for sent, time in enumerate(stage.times(senders.rate, int(min(count, most, 4500)))):
+    for sent, time in enumerate(
+        stage.times(senders.rate, int(min(count, most, max(4500, 1.2 * proof.packets))))
+    ):
         elapsed = time - stage.start
         progress = (sent - min(delay * senders.rate, sent)) / proof.packets
         if proof.seconds:
@@ -161,7 +165,7 @@ def stray_flood(stage: Stage, senders: Senders, victim: Host, flags: int = 0) ->
 
 def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", style: str = "") -> None:
     state, style = state or stage.rng.choice(PORT_STATES), style or stage.rng.choice(JUNK)
-    size = 0 if style == "empty" else stage.rng.choice([stage.count(1, 800), stage.rng.randint(900, 1440)])
+    size = 0 if style == "empty" else stage.rng.choice([stage.count(1, 800), stage.rng.randint(1, 1440)])
     port = stage.rng.choice([0, 7, 53, 53, 80, 123, *STREAM_PORTS[1:6]])
     one_flow = stage.chance(0.55)
     if not (port or size):
@@ -201,12 +205,12 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", sty
 def numbered_udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     """Small datagrams with a counter, like telemetry, but refused or unanswered and too fast for a sensor."""
     is_refused, one_flow = stage.chance(0.5), stage.chance(0.6)
-    slowest = 300 if is_refused else 1600 if one_flow else _FAST
-    senders = senders._replace(rate=max(senders.rate, stage.between(slowest, 4000)))
-    proof = Proof(24 if is_refused and one_flow else 44 if one_flow else 250)
+    slowest = 300 if is_refused else 7000 if one_flow else _FAST
+    senders = senders._replace(rate=max(senders.rate, stage.between(slowest, 5 * slowest)))
+    proof = Proof(24 if is_refused and one_flow else 130 if one_flow else 250)
     if senders.is_crowd:
         # A fleet of sensors reports just so, and goes on when its collector is down.
-        senders, proof = senders._replace(hosts=[]), Proof(_LARGER_THAN_A_FLEET + 400)
+        senders, proof = senders._replace(hosts=[]), Proof(2 * _LARGER_THAN_A_FLEET)
     payload = payloads(stage.rng, stage.rng.choice(["counter", "text"]), stage.count(8, 140))
     port, source_port = stage.rng.choice([7, 9, 80, *STREAM_PORTS[1:]]), _source_ports(stage, one_flow)
     if one_flow and senders.rate > 10_000:
@@ -310,7 +314,8 @@ def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, r
 
 FLOODS: tuple[Callable[[Stage, Senders, Host], None], ...] = (
     numbered_udp_flood,
-    *[syn_flood, udp_flood] * 4,
+    *[syn_flood] * 4,
+    *[udp_flood] * 6,
     *[stray_flood, icmp_flood, fragment_flood] * 2,
     broadcast_flood,
 )

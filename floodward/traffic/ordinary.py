@@ -37,13 +37,13 @@ def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bi
     side = stage.rng.choice([CLIENT, SERVER])
     port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * (side == SERVER or streams == 1))
     bare, repeats = is_bare(stage), stage.chance(0.4)
-    shown = min(rate, stage.between(300, 3000) / streams)
+    shown, length = min(rate, stage.between(300, 3000) / streams), stage.rng.choice([600, 2500])
     for _ in range(streams):
         talk = Talk(stage, client, server, port, stage.start + stage.rng.random() * 0.002, bare)
         talk.connect()
         talk.ask(stage.count(30, 600), 100)
         talk.repeats_itself = repeats
-        talk.stream(stage.times(shown, 3000 // streams), rate, side, SEGMENT_SIZE)
+        talk.stream(stage.times(shown, length // streams), rate, side, SEGMENT_SIZE)
         if stage.chance(0.3):
             # A lost segment draws a run of identical ACKs.
             for _ in range(stage.count(3, 150) // streams):
@@ -149,7 +149,7 @@ def _fastest_stream(size: int, has_header: bool, receiver: str) -> float:
         return 12_000 if has_header else 3200
     if not has_header:
         return 300
-    return 5000 if size >= 155 else {"gone": 150, "silent": 1000}.get(receiver, 8000)
+    return 5000 if size >= 155 else {"gone": 150, "silent": 2500}.get(receiver, 8000)
 
 
 def udp_stream(
@@ -164,12 +164,16 @@ def udp_stream(
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
     rate = (rate or stage.rate(5, _fastest_stream(size, is_plain, receiver))) / -(-size // 1450)
     port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
-    flows = stage.count(1, 16) if is_plain else 1
+    flows = stage.count(1, 16) if is_plain and stage.chance(0.4) else 1
     is_thinned = size < 1450 and flows == 1
     for flow in range(flows):
         payload, client_port = payloads(stage.rng, style, size), stage.port()
         ends = (client_port, port + 2 * flow * (port > 1024 and flows < 5))
-        count = min(int(rate * stage.between(3, 40)), 5000 if is_thinned else 2500) // flows + 5
+        count = (
+            min(int(rate * stage.between(3, 40)), stage.rng.choice([700, 700, 4000 if is_thinned else 2500]))
+            // flows
+            + 5
+        )
         for sent, time in enumerate(stage.times(rate / flows, count, is_thinned)):
             stage.tape.mark = NORMAL
             packet = stage.tape.udp(time, client, server, *ends, payload())
@@ -267,6 +271,6 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
 
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
     bulk_transfer, page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
-    old_connections, udp_stream, udp_stream, udp_stream, udp_queries, udp_queries, ping, traceroute, chatter,
+    old_connections, *[udp_stream] * 7, udp_queries, udp_queries, ping, traceroute, chatter,
     chatter,
 )  # fmt: skip

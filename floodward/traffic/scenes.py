@@ -28,7 +28,7 @@ def draw_scene(seed: int | str) -> Scene:
     stage = Stage(seed)
     stage.ipv6 = stage.chance(0.1)
     client, server = stage.device(), stage.device()
-    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [34, 7, 28, 13, 18])[0]
+    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [33, 6, 27, 10, 24])[0]
     if kind == "activity":
         activity = stage.rng.choice(ordinary.ACTIVITIES)
         activity(stage, client, server)
@@ -57,7 +57,7 @@ def _healthy(stage: Stage, name: str, server: Host, may_be_one_way: bool) -> Sce
 
 def _attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> Scene:
     # The attacker was a healthy device a moment ago, and its neighbours still are.
-    has_past = kind != "crowd" and stage.chance(0.3)
+    has_past = kind != "crowd" and stage.chance(0.2)
     if has_past:
         stage.rng.choice([ordinary.ping, ordinary.polling, ordinary.udp_queries])(
             stage, attacker, stage.device()
@@ -66,7 +66,7 @@ def _attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> Scene:
             stage, attacker, victim, stage.between(0.5, 5)
         )
     begins = stage.between(0.5, 10)
-    for _ in range(stage.rng.choice([0, 0, 0, 1, 1])):
+    for _ in range(stage.rng.choice([0, 0, 0, 1])):
         stage.start = max(begins + stage.rng.uniform(-1, 0.3), 0)
         stage.rng.choice(ordinary.ACTIVITIES)(stage, stage.device(), victim)
     if stage.chance(0.05):

@@ -152,9 +152,16 @@ def test_the_allow_list_exempts_its_devices_and_no_others(name, attack):
     assert_attacker_blocked(scene, name, allowed=[ip_network(address(scene.server))])
 
 
-@pytest.mark.parametrize("rate", RATES)
+# A slow flow with payload that nothing refuses is left out: a sensor that repeats its reading looks the same.
 @pytest.mark.parametrize(
-    ("port_is", "size"), [("closed", 0), ("silent", 0), ("closed", 512), ("silent", 512)]
+    ("rate", "port_is", "size"),
+    [
+        (rate, port_is, size)
+        for rate in RATES
+        for port_is in ("closed", "silent")
+        for size in (0, 512)
+        if (rate, port_is, size) != (100, "silent", 512)
+    ],
 )
 def test_a_udp_flood_inside_one_flow_is_stopped(rate, port_is, size):
     # Its payload never changes. With a changing one it would be a camera's stream, and only that flow may go.
