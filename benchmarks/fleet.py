@@ -79,15 +79,14 @@ class Fleet:
         ]
         return np.hstack([step.reshape(count // BURST, -1) for step in steps])
 
-    def forged(self, switch: Switch, first: int, count: int, flags: int) -> Array:
-        """SYNs or ACKs through the uplink, each from an address of its own."""
+    def forged(self, switch: Switch, first: int, count: int) -> Array:
+        """SYNs through the uplink, each from an address of its own."""
         ports, seq = self._rng.integers(1024, 1 << 16, count), self._rng.integers(1 << 31, size=count)
         victims = np.full(count, self.addresses(switch.number)[0])
         ends = Ends(_FORGED + first + np.arange(count), victims, ports, np.full(count, 8883))
-        frames = tcp(ends, flags, seq, seq[::-1] * (flags == ACK))
+        frames = tcp(ends, SYN, seq, 0 * seq)
         frames[:, 6:12] = 6, 1, 0, 0, 0, 1  # the router's MAC
-        tag = _HELD if flags == SYN else wire.TAG_TRAFFIC
-        return packet_ins(switch.cookies[tag | OUTSIDE], np.full(count, UPLINK_PORT), frames)
+        return packet_ins(switch.cookies[_HELD | OUTSIDE], np.full(count, UPLINK_PORT), frames)
 
 
 class Subdomain:

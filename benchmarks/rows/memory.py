@@ -6,7 +6,6 @@ from benchmarks.fleet import SWITCHES, Fleet, subdomain
 from benchmarks.processes import warm_controller
 from benchmarks.results import Options, Result, Target, failed
 from benchmarks.rows.scan import checked_scan, warm_scan
-from floodward.packets.batch import SYN
 
 _ROUNDS = 20
 
@@ -21,7 +20,7 @@ def _controller(options: Options) -> Result:
             controller.serve(controller.prepare(each))
         faults, before = controller.skipped_work(), controller.counts().packets
         for turn in range(_ROUNDS):  # each delivery ends with an echo on every connection
-            switches.deliver([controller.fleet.forged(switches.all[0], turn * burst, burst, SYN)])
+            switches.deliver([controller.fleet.forged(switches.all[0], turn * burst, burst)])
         seen = controller.counts().packets - before
         return Result(
             f"Controller after {connections:,} connections and {forged:,} forged sources",
