@@ -72,9 +72,9 @@ def test_the_paper_policy_drops_each_flagged_connection_at_once():
 def test_windows_that_another_host_filled_never_cut_a_device_off():
     tape = syns(400, rate=400)
     syns(100, sender=lambda _: NEIGHBOUR, tape=tape)
-    _, blocks = run(Engine(flagging("count", 50)), tape)
-    assert blocks
-    assert all(block.scope == "flow" for block in blocks)
+    engine = Engine(flagging("count", 50))
+    assert [block for block in run(engine, tape)[1] if block.scope == "sender"] == []
+    assert engine.counts.flagged > 300
 
 
 def test_many_outside_sources_get_one_rule_on_what_they_share():
@@ -196,3 +196,16 @@ def test_a_full_table_loses_the_busy_senders_connections_and_counts_them():
     later.tcp(31, NEIGHBOUR, VICTIM, 40000, 80, ACK, 2, 2)
     run(engine, later)
     assert engine.counts.connections == before.connections
+
+
+@pytest.mark.parametrize("first", ["10.0.0.1", "fd00::1"])
+@pytest.mark.parametrize("answered", [True, False])
+def test_resolving_hosts_that_answer_is_no_sweep(first, answered):
+    tape, asker = Tape(), host(ip_address(first))
+    for number in range(1, 100):
+        neighbour = host(ip_address(first) + number)
+        tape.resolve(number / 100, asker, neighbour)
+        if answered:
+            tape.resolve(number / 100 + 0.001, neighbour, asker, reply=True)
+    blocks = run(Engine(flagging("sender_silent_hosts", 20)), tape)[1]
+    assert [block.target for block in blocks] == ([] if answered else [None])

@@ -16,6 +16,7 @@ _AGAINST_SENDER = 10.0  # that hold with everybody else's traffic left out
 _AGAINST_MEMBER = 16.0  # on an admitted device's part in a crowd
 _AGAINST_CROWD = 40.0
 _SMALLEST_CROWD = 4
+_LARGEST_SUBNET = 1000.0
 # Attacks that need only a packet or two, and that nothing healthy resembles, count for several votes.
 _WEIGHTS = {"land": 5.0, "teardrop": 5.0, "ping-of-death": 10.0}
 # A normal vote takes this much back, so that a busy host's rare false flags never add up.
@@ -87,9 +88,9 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
         if _accuse(sender, weight, now) < _AGAINST_SENDER:
             return NOTHING
         return FLOW if _may_be_a_stream(sender, connection, now) else SENDER
-    if connection.protocol == services.ARP_CODE and not is_own:
-        return NOTHING  # everybody asks after a host that is down
     if not is_own and (_is_no_crowd(pair, crowd) or _will_answer_for_itself(pair)):
+        return NOTHING
+    if not is_own and _is_discovery(crowd, connection, sighting):
         return NOTHING
     part = _accuse(pair, weight, now)
     if connection.origin != OUTSIDE:
@@ -101,6 +102,14 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
     evidence = _accuse(crowd, weight * (_AGAINST_CROWD / _AGAINST_SENDER if is_own else 1.0), now)
     _vote_on_ports(crowd, sighting, evidence < 2)
     return CROWD if evidence >= _AGAINST_CROWD else NOTHING
+
+
+@step
+def _is_discovery(crowd: Record, connection: Record, sighting: Record) -> bool:
+    """A whole subnet announces itself, answers one search, or asks after a host that is down."""
+    is_chatter = sighting.to_group or connection.invited
+    is_local = crowd.tally[events.LONG, events.HOSTS] < _LARGEST_SUBNET
+    return bool(connection.protocol == services.ARP_CODE or (is_chatter and is_local))
 
 
 @step

@@ -2,7 +2,6 @@
 
 from floodward.flows import events, services, tcp
 from floodward.flows import sighting as seen
-from floodward.flows.fragments import starts_datagram
 from floodward.flows.table import Table, claim, find, record_type, wipe
 from floodward.flows.tcp import ORIGINATOR, RESPONDER
 from floodward.flows.windows import SNAPSHOT_FIELDS
@@ -106,7 +105,7 @@ def follow_connection(
         if side == ORIGINATOR:
             happened[events.BYTES] = packet.payload_size
             happened[events.EMPTY] = packet.payload_size == 0 and connection.protocol != services.ARP_CODE
-        elif starts_datagram(sighting, packet):
+        elif packet.fragment_start == 0:
             happened[events.REPLIES] = 1
             happened[events.COMPLETED] = not connection.completed
             connection.completed = True

@@ -1,7 +1,6 @@
 """Fragments: which connection each belongs to, and whether they fit together."""
 
 from floodward.flows import events
-from floodward.flows import sighting as seen
 from floodward.flows.table import Table, claim, record_type, wipe
 from floodward.kernel import Array, Record, step
 from floodward.packets import batch
@@ -65,8 +64,3 @@ def _faults(datagram: Record, packet: Record, start: int, end: int) -> int:
     overlaps = start < datagram.first_end or (start < datagram.previous_end and datagram.previous_start < end)
     ends_too_soon = not packet.more_fragments and end < datagram.previous_end
     return int(misaligned) + int(overlaps) + int(ends_too_soon)
-
-
-@step
-def starts_datagram(sighting: Record, packet: Record) -> bool:
-    return bool(packet.transport_offset or sighting.opening == seen.FRAGMENT)

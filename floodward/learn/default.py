@@ -28,8 +28,9 @@ from floodward.traffic.stage import CLASSES, NORMAL, UNNAMED
 _SCENES_PER_KDD_RECORD = 250  # of each attack
 _SCENES_PER_JOB = 250
 
-# Six agreeing trees settle a vote, so the slower members are asked only about doubtful rows.
-_TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 7, 1.0, 3.0, 1.0
+# Seven agreeing trees settle a vote, so the slower members are asked only about doubtful rows.
+# Bayes sees an attack in almost anything unusual, so it may only break a tie.
+_TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 11, 1.0, 2.0, 0.5
 # A false flag costs more than a late one, since an attack goes on and is voted on again.
 _NORMAL_WEIGHT = 3.0
 # A port's name says which service is attacked, not whether it is.
@@ -59,15 +60,15 @@ def synthetic_examples(record_files: Sequence[Path], seed: int, scenes: int) -> 
 
 def _fit_tree(inputs: Array, labels: Array, seed: int) -> Voter:
     rng = np.random.default_rng(seed)
-    weights = (rng.random(len(labels)) < 0.6) * np.where(labels == NORMAL, _NORMAL_WEIGHT, 1.0)
+    weights = (rng.random(len(labels)) < 0.45) * np.where(labels == NORMAL, _NORMAL_WEIGHT, 1.0)
     tree = DecisionTreeClassifier(
-        criterion="entropy", max_features=0.3, max_depth=24, min_samples_leaf=8, random_state=seed
+        criterion="entropy", max_features=0.3, max_depth=24, min_samples_leaf=4, random_state=seed
     )
     return Voter(tree.fit(inputs, labels, weights), _TREE_WEIGHT)
 
 
 def _fit_network(inputs: Array, labels: Array, seed: int) -> Voter:
-    network = MLPClassifier((48,), batch_size=512, learning_rate_init=0.004, max_iter=14, random_state=seed)
+    network = MLPClassifier((48,), batch_size=512, learning_rate_init=0.004, max_iter=10, random_state=seed)
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
         return Voter(network.fit(inputs, labels), _NETWORK_WEIGHT)

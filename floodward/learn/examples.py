@@ -67,7 +67,7 @@ def generated_examples(seed: int, numbers: range) -> Examples:
         scene = draw_scene(f"{seed}/{number}")
         moments = _moments_of(scene.frames)
         parts.append(
-            pick(moments.rows, scene.marks[moments.positions], 50, np.random.default_rng([seed, number]))
+            pick(moments.rows, scene.marks[moments.positions], 36, np.random.default_rng([seed, number]))
         )
     return join(parts)
 

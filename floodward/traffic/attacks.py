@@ -56,23 +56,23 @@ class _Scanner:
             tape.tcp(later, target, attacker, *ports[::-1], RST | ACK, 0, 2)
 
 
-def port_scan(stage: Stage, attacker: Host, victim: Host, kind: str = "", rate: float = 0) -> None:
-    kind = kind or stage.rng.choice(SCAN_KINDS)
+def port_scan(stage: Stage, attacker: Host, victim: Host) -> None:
+    kind = stage.rng.choice(SCAN_KINDS)
     scanner = _Scanner(stage, attacker, kind)
     targets = [victim, *(stage.device() for _ in range(stage.rng.choice([0, 0, 0, 2])))]
     needed = (60 if kind == "udp" and scanner.payload else 24) * len(targets)
     ports = list(range(1, stage.rng.choice([1025, 1025, 65536])))
     ports = ports[:1000] if stage.chance(0.4) else stage.rng.sample(ports, 1000)
     usual_state = stage.rng.choice(["closed", "closed", "filtered"])
-    rate = rate or stage.between(needed / 12, 30_000)
+    rate = stage.between(needed / 12, 30_000)
     for sent, time in enumerate(stage.times(rate, stage.count(2 * needed + 60, 1000))):
         state = "open" if stage.chance(0.02) else usual_state
         target, port = targets[sent % len(targets)], ports[sent // len(targets)]
         scanner.probe(time, target, port, state, mark("port-scan", sent / needed))
 
 
-def host_sweep(stage: Stage, attacker: Host, _victim: Host, kind: str = "", rate: float = 0) -> None:
-    kind = kind or stage.rng.choice(SWEEP_KINDS)
+def host_sweep(stage: Stage, attacker: Host, _victim: Host) -> None:
+    kind = stage.rng.choice(SWEEP_KINDS)
     scanner = _Scanner(stage, attacker, kind)
     port = stage.rng.choice([22, 23, 53, 80, 123, 161, 443, 445, 1900, 2323, 5683, 40125])
     # A resolver or a browser also has many first packets in flight, until their answers are due.
@@ -82,7 +82,7 @@ def host_sweep(stage: Stage, attacker: Host, _victim: Host, kind: str = "", rate
     live_state, pause = stage.rng.choice(["open", "closed"]), stage.between(0.1, 2)
     for sent, time in enumerate(
         stage.times(
-            rate or stage.rng.choice([stage.between(2.5, 50), stage.between(2.5, 40_000)]),
+            stage.rng.choice([stage.between(2.5, 50), stage.between(2.5, 40_000)]),
             stage.count(200, 600),
         )
     ):
@@ -94,13 +94,13 @@ def host_sweep(stage: Stage, attacker: Host, _victim: Host, kind: str = "", rate
             scanner.probe(later, target, port, state, UNSURE if attempt and progress < 1 else frame_mark)
 
 
-def connection_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rate: float = 0) -> None:
+def connection_flood(stage: Stage, attacker: Host, victim: Host) -> None:
     """A whole connection for every request, or for nothing at all."""
-    port = port or stage.rng.choice(WEB_PORTS * 2 + BROKER_PORTS + OTHER_PORTS[:3])
+    port = stage.rng.choice(WEB_PORTS * 2 + BROKER_PORTS + OTHER_PORTS[:3])
     slowest, needed = (400, 900) if port in OTHER_PORTS else (70, 300)
     attack = "http-flood" if port in WEB_PORTS else "mqtt-flood" if port in BROKER_PORTS else "syn-flood"
     bare, asks = is_bare(stage), port not in OTHER_PORTS and stage.chance(0.8)
-    for sent, time in enumerate(stage.times(rate or stage.attack_rate(slowest, 5000), needed + 500)):
+    for sent, time in enumerate(stage.times(stage.attack_rate(slowest, 5000), needed + 500)):
         talk = Talk(stage, attacker, victim, port, time, bare)
         # Until the first answers are back, these are only SYNs, like a SYN flood's.
         is_early = sent >= needed and time - stage.start < 2 * stage.round_trip
@@ -112,17 +112,17 @@ def connection_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, 
         talk.close()
 
 
-def request_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rate: float = 0) -> None:
+def request_flood(stage: Stage, attacker: Host, victim: Host) -> None:
     """Requests or publications as fast as they go, on a few connections."""
-    port = port or stage.rng.choice(WEB_PORTS + BROKER_PORTS)
+    port = stage.rng.choice(WEB_PORTS + BROKER_PORTS)
     is_web = port in WEB_PORTS
     links, size, repeats = stage.count(1, 60), stage.count(20, 700 if is_web else 3000), stage.chance(0.5)
     # A fast sensor also publishes a few hundred small readings a second, but each is new.
     is_like_a_sensor = not repeats and links < 8 and size < 700
-    rate = rate or stage.attack_rate(80 if is_web else 800 if is_like_a_sensor else 260, 20_000)
+    rate = stage.attack_rate(80 if is_web else 800 if is_like_a_sensor else 260, 20_000)
     answer_size = stage.count(100, 1400) if is_web else stage.rng.choice([0, 4])
-    if size > 1200 and not answer_size:
-        links += 2  # on one connection, large unanswered messages are an upload
+    if size > 1000:
+        links += 3  # on one connection, large messages are an upload
     needed_s, shown = (400 if is_web else 550) / rate, min(rate, 500) / links
     for _ in range(links):
         talk = Talk(stage, attacker, victim, port, stage.start, is_bare(stage))
@@ -136,12 +136,12 @@ def request_flood(stage: Stage, attacker: Host, victim: Host, port: int = 0, rat
             talk.stream(stage.times(shown, int(seconds * shown) + 1), rate / links, CLIENT, size, answer_size)
 
 
-def slow_attack(stage: Stage, attacker: Host, victim: Host, manner: str = "", connections: int = 0) -> None:
+def slow_attack(stage: Stage, attacker: Host, victim: Host) -> None:
     """Connections held open: by a request that never ends, in silence, or after the server's first answer."""
-    manner = manner or stage.rng.choice(["trickle", "trickle", "silent", "answered"])
+    manner = stage.rng.choice(["trickle", "trickle", "silent", "answered"])
     port = stage.rng.choice(WEB_PORTS + BROKER_PORTS + (() if manner == "trickle" else (22, 502)))
     needed = 280 if manner == "answered" and port not in BROKER_PORTS else 150
-    connections = connections or stage.count(45 if manner == "trickle" else needed + 80, 1000)
+    connections = stage.count(45 if manner == "trickle" else needed + 80, 1000)
     pause, bare = stage.between(1, 15), is_bare(stage)
     rate = stage.between(needed / 16, 3000)
     for sent, time in enumerate(stage.times(rate, connections)):

@@ -14,8 +14,8 @@ def _fleet(stage: Stage, size: int) -> list[Host]:
     return [new_host() for _ in range(size)]
 
 
-def busy_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -> None:
-    fleet = _fleet(stage, clients or stage.count(10, 3000))
+def busy_server(stage: Stage, server: Host, rate: float = 0) -> None:
+    fleet = _fleet(stage, stage.count(10, 3000))
     rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
     port, bare, stays = any_port(stage), is_bare(stage), stage.chance(0.4)
     for turn, time in enumerate(stage.times(rate, max(len(fleet), 1500))):
@@ -26,9 +26,9 @@ def busy_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -
             talk.close()
 
 
-def outage(stage: Stage, server: Host, clients: int = 0) -> None:
+def outage(stage: Stage, server: Host) -> None:
     """The server goes away, every client keeps trying, and all of them come back together."""
-    fleet = _fleet(stage, clients or stage.count(20, 2500))
+    fleet = _fleet(stage, stage.count(20, 2500))
     port, was_seen_up, refuses = any_port(stage), stage.chance(0.5), stage.chance(0.5)
     bare = (was_seen_up or len(fleet) < 100) and is_bare(stage)
     spread, pause = stage.between(0.02, 3), stage.between(0.8 if bare else 0.4, 3)
@@ -51,13 +51,13 @@ def outage(stage: Stage, server: Host, clients: int = 0) -> None:
         talk.ask(40, 4)
 
 
-def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 0) -> None:
+def busy_udp_server(stage: Stage, server: Host) -> None:
     """A resolver or time server, or a collector of readings that never answers. It may be down."""
-    fleet = _fleet(stage, clients or stage.count(10, 3000))
-    rate = rate or min(stage.between(50, 5000), 10 * len(fleet))
+    fleet = _fleet(stage, stage.count(10, 3000))
+    rate = min(stage.between(50, 5000), 10 * len(fleet))
     answers, is_down, keeps_ports = stage.chance(0.55), stage.chance(0.4), stage.chance(0.4)
     port = stage.rng.choice([53, 53, 123, 514, 5683, 8125])
-    is_small = not clients and stage.chance(0.3)
+    is_small = stage.chance(0.3)
     if is_small:
         fleet = fleet[:130]
         rate = len(fleet) * stage.between(0.2, 1.6)
@@ -74,12 +74,10 @@ def busy_udp_server(stage: Stage, server: Host, clients: int = 0, rate: float = 
             stage.tape.udp(time + stage.delay(), server, client, port, client_port, payload())
 
 
-def fan_out(stage: Stage, server: Host, clients: int = 0) -> None:
+def fan_out(stage: Stage, server: Host) -> None:
     """A broker passes messages on over connections that were opened before anyone was watching."""
     port = any_port(stage)
-    talks = [
-        Talk(stage, client, server, port, 0) for client in _fleet(stage, clients or stage.count(10, 2000))
-    ]
+    talks = [Talk(stage, client, server, port, 0) for client in _fleet(stage, stage.count(10, 2000))]
     first = stage.rng.choice([CLIENT, SERVER])
     for turn, time in enumerate(stage.times(min(stage.between(50, 20_000), 20 * len(talks)), 3000)):
         talk = talks[turn % len(talks)]
@@ -88,9 +86,9 @@ def fan_out(stage: Stage, server: Host, clients: int = 0) -> None:
         talk.send(1 - first, 4)
 
 
-def ask_many(stage: Stage, client: Host, hosts: int = 0) -> None:
+def ask_many(stage: Stage, client: Host) -> None:
     """A hub polls its devices, or a resolver asks the world's name servers. A few are away."""
-    fleet, over_udp = _fleet(stage, hosts or stage.count(10, 1500)), stage.chance(0.5)
+    fleet, over_udp = _fleet(stage, stage.count(10, 1500)), stage.chance(0.5)
     away = set(fleet[: min(int(len(fleet) * stage.rng.choice([0, 0.03, 0.15])), 60)])
     stage.rng.shuffle(fleet)
     port, query = (
@@ -130,9 +128,9 @@ def tell_many(stage: Stage, server: Host) -> None:
         )
 
 
-def ping_all(stage: Stage, first: Host, hosts: int = 0) -> None:
+def ping_all(stage: Stage, first: Host) -> None:
     """Each host pings every other in turn and waits for the answer, as Mininet's `pingall` does."""
-    fleet = [first, *(stage.device() for _ in range(hosts or stage.count(3, 300)))]
+    fleet = [first, *(stage.device() for _ in range(stage.count(3, 300)))]
     away = set(stage.rng.sample(fleet[1:], min(stage.rng.choice([0, 0, 2, 15]), len(fleet) // 3)))
     pause, payload = stage.between(0.0005, 0.05), payloads(stage.rng, "counter", 56)
     time, resolves = stage.start, stage.chance(0.7)

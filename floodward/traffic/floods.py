@@ -27,21 +27,17 @@ class Senders(NamedTuple):
         return len(self.hosts) != 1
 
 
-def lone(stage: Stage, attacker: Host, rate: float = 0) -> Senders:
-    return Senders(
-        [attacker], rate or stage.rng.choice([stage.attack_rate(80, 3000), stage.between(700, 100_000)])
-    )
+def lone(stage: Stage, attacker: Host) -> Senders:
+    return Senders([attacker], stage.rng.choice([stage.attack_rate(80, 3000), stage.between(700, 100_000)]))
 
 
-def forged(stage: Stage, rate: float = 0) -> Senders:
-    return Senders([], rate or stage.attack_rate(60, 50_000))
+def forged(stage: Stage) -> Senders:
+    return Senders([], stage.attack_rate(60, 50_000))
 
 
-def botnet(stage: Stage, size: int = 0, rate_each: float = 0) -> Senders:
-    size = size or stage.count(10, 600)
-    return Senders(
-        [stage.device() for _ in range(size)], size * (rate_each or stage.between(max(3.5, 90 / size), 30))
-    )
+def botnet(stage: Stage) -> Senders:
+    size = stage.count(10, 600)
+    return Senders([stage.device() for _ in range(size)], size * (stage.between(max(3.5, 90 / size), 30)))
 
 
 class Proof(NamedTuple):
@@ -115,8 +111,8 @@ def _lead_in_udp(
             stage.tape.udp(time + 1e-3, victim, senders.hosts[0], *ports[::-1], b"ok")
 
 
-def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> None:
-    state, bare = state or stage.rng.choice(PORT_STATES), stage.chance(0.6)
+def syn_flood(stage: Stage, senders: Senders, victim: Host) -> None:
+    state, bare = stage.rng.choice(PORT_STATES), stage.chance(0.6)
     resets = state == "open" and stage.chance(0.7 if senders.hosts else 0.2)
     fixed_seq, payload = stage.chance(0.25), b"X" * stage.count(1, 1200) * (bare and stage.chance(0.25))
     if senders.is_crowd and not (bare or state == "open"):
@@ -142,9 +138,9 @@ def syn_flood(stage: Stage, senders: Senders, victim: Host, state: str = "") -> 
                 stage.tape.tcp(time + 2e-5, sender, victim, *ports, RST, seq + 1)
 
 
-def stray_flood(stage: Stage, senders: Senders, victim: Host, flags: int = 0) -> None:
+def stray_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     """TCP segments that belong to no connection."""
-    flags = flags or stage.rng.choice(
+    flags = stage.rng.choice(
         [ACK, ACK, ACK | PSH, FIN | ACK, RST, RST, RST | ACK, SYN | ACK, FIN, FIN | PSH | URG]
     )
     is_answered, one_flow = not flags & RST and stage.chance(0.7), stage.chance(0.3)
@@ -163,8 +159,8 @@ def stray_flood(stage: Stage, senders: Senders, victim: Host, flags: int = 0) ->
             stage.tape.tcp(time + stage.delay(), victim, sender, *ports[::-1], RST, ack)
 
 
-def udp_flood(stage: Stage, senders: Senders, victim: Host, state: str = "", style: str = "") -> None:
-    state, style = state or stage.rng.choice(PORT_STATES), style or stage.rng.choice(JUNK)
+def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
+    state, style = stage.rng.choice(PORT_STATES), stage.rng.choice(JUNK)
     size = 0 if style == "empty" else stage.rng.choice([stage.count(1, 800), stage.rng.randint(1, 1440)])
     port = stage.rng.choice([0, 7, 53, 53, 80, 123, *STREAM_PORTS[1:6]])
     one_flow = stage.chance(0.55)
@@ -286,11 +282,11 @@ def fragment_flood(stage: Stage, senders: Senders, victim: Host) -> None:
             )
 
 
-def reflection(stage: Stage, victim: Host, port: int = 0, reflectors: int = 0, rate: float = 0) -> None:
+def reflection(stage: Stage, victim: Host) -> None:
     """Answers that the victim never asked for. Port 80 stands for SYN-ACKs, and 1 for a smurf's echoes."""
-    port = port or stage.rng.choice([1, 1, 80, 80, 19, 53, 53, 123, 161, 389, 1900, 11211])
-    hosts = [stage.outsider() for _ in range(reflectors or stage.count(12, 5000))]
-    senders = Senders(hosts, rate or stage.between(60, min(40 * len(hosts), 30_000)))
+    port = stage.rng.choice([1, 1, 80, 80, 19, 53, 53, 123, 161, 389, 1900, 11211])
+    hosts = [stage.outsider() for _ in range(stage.count(12, 5000))]
+    senders = Senders(hosts, stage.between(60, min(40 * len(hosts), 30_000)))
     size = stage.count(60, 4000 if port in (53, 389) else 1400)
     payload = payloads(stage.rng, stage.rng.choice(["query", "constant", "text", "random"]), size)
     victim_port, is_answered = stage.rng.choice([0, 80, stage.port()]), stage.chance(0.5)

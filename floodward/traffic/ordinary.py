@@ -31,17 +31,18 @@ def _packets(stage: Stage, rate: float, most: int) -> int:
     return min(int(rate * stage.between(2, 60)) + 5, most)
 
 
-def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bits_per_s: float = 0) -> None:
-    streams = streams or stage.rng.choice([1, stage.count(1, 32), stage.count(1, 32)])
-    rate = (bits_per_s or stage.between(1e6, 2e9)) / 8 / SEGMENT_SIZE / streams
+def bulk_transfer(stage: Stage, client: Host, server: Host) -> None:
+    streams = stage.rng.choice([1, stage.count(1, 32), stage.count(1, 32)])
+    rate = stage.between(1e6, 2e9) / 8 / SEGMENT_SIZE / streams
     side = stage.rng.choice([CLIENT, SERVER])
-    port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * (side == SERVER or streams == 1))
+    port = stage.rng.choice(WEB_PORTS + OTHER_PORTS + BROKER_PORTS * 5 * (side == SERVER or streams == 1))
     bare, repeats = is_bare(stage), stage.chance(0.4)
     shown, length = min(rate, stage.between(300, 3000) / streams), stage.rng.choice([600, 2500])
     for _ in range(streams):
         talk = Talk(stage, client, server, port, stage.start + stage.rng.random() * 0.002, bare)
         talk.connect()
-        talk.ask(stage.count(30, 600), 100)
+        if stage.chance(0.6):
+            talk.ask(stage.count(30, 600), 100)
         talk.repeats_itself = repeats
         talk.stream(stage.times(shown, length // streams), rate, side, SEGMENT_SIZE)
         if stage.chance(0.3):
@@ -53,8 +54,8 @@ def bulk_transfer(stage: Stage, client: Host, server: Host, streams: int = 0, bi
         talk.close()
 
 
-def page_load(stage: Stage, client: Host, server: Host, connections: int = 0) -> None:
-    connections = connections or stage.rng.randint(6, 130)
+def page_load(stage: Stage, client: Host, server: Host) -> None:
+    connections = stage.rng.randint(6, 130)
     servers = [server, *(stage.outsider() for _ in range(stage.count(1, 70) * stage.chance(0.4)))]
     port, bare = stage.rng.choice((*WEB_PORTS, 5001)), is_bare(stage)
     thinking, idle_share = stage.between(0.0001, 1), stage.rng.choice([0, 0, 0.1, 1])
@@ -73,9 +74,9 @@ def page_load(stage: Stage, client: Host, server: Host, connections: int = 0) ->
             talk.close()
 
 
-def polling(stage: Stage, client: Host, server: Host, rate: float = 0, port: int = 0) -> None:
+def polling(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
     """Requests or readings, one after another, on connections that stay open."""
-    port = port or any_port(stage)
+    port = any_port(stage)
     links, size, repeats = stage.count(1, 8), stage.count(8, 500), stage.chance(0.3)
     to_broker = 150 if repeats or links > 3 else 400
     rate = rate or stage.rate(1, 50 if port in WEB_PORTS else to_broker if port in BROKER_PORTS else 5000)
@@ -113,9 +114,9 @@ def short_connections(stage: Stage, client: Host, server: Host, rate: float = 0,
         talk.close()
 
 
-def dead_server(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
-    is_page_load = not rate and stage.chance(0.25)
-    rate = rate or (stage.between(100, 50_000) if is_page_load else stage.rate(0.3, 35))
+def dead_server(stage: Stage, client: Host, server: Host) -> None:
+    is_page_load = stage.chance(0.25)
+    rate = stage.between(100, 50_000) if is_page_load else stage.rate(0.3, 35)
     ports = [any_port(stage) for _ in range(stage.count(1, 4))]
     outcome = stage.rng.choice(
         ["refused", "refused", "silent", "half-open"][: 3 if is_page_load or rate > 5 else 4]
@@ -152,17 +153,13 @@ def _fastest_stream(size: int, has_header: bool, receiver: str) -> float:
     return 5000 if size >= 155 else {"gone": 150, "silent": 2500}.get(receiver, 8000)
 
 
-def udp_stream(
-    stage: Stage, client: Host, server: Host, rate: float = 0, size: int = 0, style: str = ""
-) -> None:
+def udp_stream(stage: Stage, client: Host, server: Host) -> None:
     """Video, voice or telemetry. Its receiver may be silent, or gone."""
-    style = style or stage.rng.choice([*STRUCTURED, "rtp", "constant", "random"])
+    style = stage.rng.choice([*STRUCTURED, "rtp", "constant", "random"])
     is_plain = style in STRUCTURED
-    size = size or stage.rng.choice(
-        [stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)]
-    )
+    size = stage.rng.choice([stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
-    rate = (rate or stage.rate(5, _fastest_stream(size, is_plain, receiver))) / -(-size // 1450)
+    rate = (stage.rate(5, _fastest_stream(size, is_plain, receiver))) / -(-size // 1450)
     port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
     flows = stage.count(1, 16) if is_plain and stage.chance(0.4) else 1
     is_thinned = size < 1450 and flows == 1
@@ -186,14 +183,14 @@ def udp_stream(
                 stage.tape.udp(time + stage.delay(), server, client, *ends[::-1], payload()[:200])
 
 
-def udp_queries(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
+def udp_queries(stage: Stage, client: Host, server: Host) -> None:
     """DNS, NTP, SNMP, CoAP or a PLC's own protocol, from one port or from a new one each time."""
     fate = stage.rng.choice(["answered"] * 3 + ["silent", "refused"])
-    is_burst = not rate and stage.chance(0.3)
+    is_burst = stage.chance(0.3)
     style = stage.rng.choice([*STRUCTURED, "query", "query"] + ["constant", "random"] * (not is_burst))
     fixed_port = stage.rng.choice([0, 0, stage.port()])
     fastest = 2500 if fate == "answered" else 35
-    rate = rate or (stage.between(200, 50_000) if is_burst else stage.rate(0.5, fastest))
+    rate = stage.between(200, 50_000) if is_burst else stage.rate(0.5, fastest)
     port = stage.rng.choice([53, 53, 123, 161, 5683, 47808, 9600])
     query, answer = (
         payloads(stage.rng, style, stage.count(12, 120)),
@@ -240,7 +237,7 @@ def traceroute(stage: Stage, client: Host, server: Host) -> None:
         stage.tape.icmp(time + stage.delay(), stage.outsider(), client, time_exceeded, 0, bytes(4) + packet)
 
 
-def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
+def chatter(stage: Stage, client: Host, server: Host) -> None:
     """mDNS, SSDP, DHCP and polling by broadcast, with the answers that discovery draws."""
     group, port = stage.group(), stage.rng.choice([67, 137, 1900, 3702, 5353, 6666, 30303, 47808])
     style = stage.rng.choice([*STRUCTURED, "constant", "constant", "random"])
@@ -249,7 +246,7 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
         stage.rng.choice([0, port, stage.port()]),
     )
     is_burst = stage.chance(0.4)
-    rate = rate or (stage.between(100, 20_000) if is_burst else stage.rate(0.5, 400))
+    rate = stage.between(100, 20_000) if is_burst else stage.rate(0.5, 400)
     stage.tape.mark = NORMAL
     answer, answer_to = (
         payloads(stage.rng, stage.rng.choice([style, "counter", "random"]), stage.count(10, 1400)),
@@ -270,7 +267,8 @@ def chatter(stage: Stage, client: Host, server: Host, rate: float = 0) -> None:
 
 
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
-    bulk_transfer, page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
+    bulk_transfer, bulk_transfer,
+    page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
     old_connections, *[udp_stream] * 7, udp_queries, udp_queries, ping, traceroute, chatter,
     chatter,
 )  # fmt: skip

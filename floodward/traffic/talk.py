@@ -24,6 +24,7 @@ class Talk:
         self._seq = [stage.rng.getrandbits(32), stage.rng.getrandbits(32)]
         self._options = b"" if bare else SYN_OPTIONS
         self._speaker = CLIENT
+        self._acks_every = stage.rng.choice([1, 2, 2, 8])
 
     def segment(self, side: int, flags: int, payload: bytes = b"") -> None:
         stage = self._stage
@@ -95,5 +96,5 @@ class Talk:
             self._speaker = SERVER
             if answer_size:
                 self.send(1 - side, answer_size)
-            elif sent % 2:
+            elif sent % self._acks_every == 0:
                 self.segment(1 - side, ACK)

@@ -184,7 +184,8 @@ def test_a_forged_victim_and_the_hosts_that_answer_it_are_not_blamed(name, attac
     assert len(blocks) <= 2  # the requests, and the answers
 
 
-@pytest.mark.parametrize(("devices", "each_per_s"), [(50, 5), (300, 2)])
+# At two tries a second each, the bots would be a fleet retrying a dead server.
+@pytest.mark.parametrize(("devices", "each_per_s"), [(50, 5), (300, 4)])
 @pytest.mark.parametrize(
     ("kind", "port_is"),
     [("syn", "open"), ("syn-options", "closed"), ("ack", "open"), ("udp", "closed"), ("icmp", "open")],
