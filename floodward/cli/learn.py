@@ -84,7 +84,11 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
 
 @click.command()
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--recipe", type=click.Choice(list(RECIPES)), default="default", show_default=True)
+@click.option(
+    "--recipe",
+    type=click.Choice(list(RECIPES)),
+    help="Unless given: paper for record files alone, otherwise default.",
+)
 @click.option(
     "--out",
     metavar="MODEL",
@@ -102,7 +106,7 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
 @_SEED
 def train(
     files: tuple[Path, ...],
-    recipe: str,
+    recipe: str | None,
     out: Path,
     all_features: bool,
     attackers: tuple["Network", ...],
@@ -116,8 +120,11 @@ def train(
     from floodward.learn.material import gather
 
     _check_destination(out, files)
+    material = gather(files, attackers)
+    are_records_alone = files and not material.captures and not any(file.is_dir() for file in files)
+    recipe = recipe or ("paper" if are_records_alone else "default")
     with Console(stderr=True).status(f"Training the {recipe} recipe"):
-        model = RECIPES[recipe](Training(gather(files, attackers), all_features, seed, scenes))
+        model = RECIPES[recipe](Training(material, all_features, seed, scenes))
     save_model(model, out)
     click.echo(
         f"Wrote {out}: {len(model.members)} members, {len(model.columns)} features, "

@@ -16,7 +16,7 @@ TYPICAL = [
     case(healthy.retrying, rate=2),
     case(healthy.pingall),
     # Upstream answers without the questions are exactly what reflection looks like, so it forwards none.
-    case(healthy.busy_resolver, seconds=2, forwards=False),
+    case(healthy.busy_resolver, seconds=2, clients=500, forwards=False),
     case(healthy.busy_broker, seconds=1),
 ]
 VARIED = [
