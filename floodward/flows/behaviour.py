@@ -15,7 +15,6 @@ from floodward.flows.table import Table, claim, find, new_table, record_type
 from floodward.kernel import Array, Record, step
 from floodward.packets.numbers import mix
 
-_WEB, _BROKER = services.APPLICATIONS.index("web"), services.APPLICATIONS.index("broker")
 _WEB_PORTS = (80, 443, 8000, 8080, 8443)
 _BROKER_PORTS = (1883, 8883)
 _HTTP_METHODS = tuple(int.from_bytes(method, "big") for method in (b"GET ", b"POST", b"HEAD", b"PUT "))
@@ -195,7 +194,9 @@ def _note_opening(
         memo.time = now
         pair.last_port = port
     if connection.protocol == services.TCP_CODE:
-        connection.application = _WEB if port in _WEB_PORTS else _BROKER if port in _BROKER_PORTS else 0
+        connection.application = (
+            services.WEB if port in _WEB_PORTS else services.BROKER if port in _BROKER_PORTS else 0
+        )
     else:
         connection.invited = is_invited(memos, sighting)
 
@@ -221,9 +222,9 @@ def _note_manner(
     if connection.protocol == services.TCP_CODE:
         if packet.payload_size and connection.bytes_counted <= packet.payload_size:
             if packet.payload_head >> 32 in _HTTP_METHODS:
-                connection.application = _WEB
+                connection.application = services.WEB
             elif packet.payload_head & 0xFFFFFFFF == _MQTT_CONNECT:
-                connection.application = _BROKER
+                connection.application = services.BROKER
         if packet.payload_digest:
             happened[events.REPEATS] = connection.payload_digest == packet.payload_digest
             connection.payload_digest = packet.payload_digest

@@ -57,6 +57,7 @@ OPENINGS = (
     "syn_ack", "rst", "udp_reply", "echo_reply", "icmp_error", "resolved",
 )  # fmt: skip
 APPLICATIONS = ("other", "web", "broker")
+WEB, BROKER = 1, 2
 
 # Model files rely on these positions: add words only at the end.
 VOCABULARIES = {

@@ -12,6 +12,7 @@ _PLAUSIBLE_JUMP = 1 << 26  # bytes that may pass between two sampled packets
 _MOST_HIDDEN_SEGMENTS = 1000.0
 _TRICKLE_AFTER_S = 1.5
 _TRICKLE_BYTES = 8192
+_SUBSCRIBER_RATIO = 1.25
 
 
 @step
@@ -131,6 +132,9 @@ def _count_segments(connection: Record, packet: Record, now: float, happened: Ar
     connection.bytes_counted = connection.bytes[ORIGINATOR]
     segments = 1 + min(max(fresh - size, 0) / connection.segment_size, _MOST_HIDDEN_SEGMENTS)
     happened[events.BYTES] = fresh
+    receives_more = connection.bytes[RESPONDER] > _SUBSCRIBER_RATIO * connection.bytes[ORIGINATOR]
+    if connection.application == services.BROKER and receives_more:
+        return  # a subscriber acknowledges messages as fast as the broker sends them
     happened[events.SEGMENTS] = segments
     if packet.ack != connection.ack_at_last_segment:
         happened[events.TURNS] = segments

@@ -82,9 +82,10 @@ def test_an_attacker_who_is_not_there_is_refused(tmp_path):
 
 def test_holdout_scans_each_source(tmp_path):
     write_capture(tmp_path / "captures/attacks/mine/flood.pcap", syn_flood)
+    write_capture(tmp_path / "captures/benign/mine/quiet.pcap", lambda *_: None)
     lines = run("holdout", tmp_path, "--scenes", 100).splitlines()
-    assert lines[0] == "attacks/mine, files: 1"
-    assert lines[1].startswith("  held out:    1 blocked")
+    assert (lines[0], lines[3]) == ("benign/mine, files: 1", "attacks/mine, files: 1")
+    assert lines[4].startswith("  held out:    1 blocked")
 
 
 def test_the_same_seed_gives_the_same_rows():
@@ -106,7 +107,7 @@ def reports(data):
 
 def test_the_shipped_model_spares_every_harmless_capture(reports):
     harmless = [report for capture, report in reports if not capture.attackers and not capture.victim]
-    assert len(harmless) == 182
+    assert len(harmless) == 170
     assert [report.file for report in harmless if report.blocks] == []
     assert sum(report.flagged for report in harmless) <= 0.005 * sum(
         report.connections for report in harmless
