@@ -209,3 +209,24 @@ def test_resolving_hosts_that_answer_is_no_sweep(first, answered):
             tape.resolve(number / 100 + 0.001, neighbour, asker, reply=True)
     blocks = run(Engine(flagging("sender_silent_hosts", 20)), tape)[1]
     assert [block.target for block in blocks] == ([] if answered else [None])
+
+
+@pytest.mark.parametrize(("received", "blocked"), [(18, False), (0, True)])
+def test_a_subscribers_acknowledgements_are_no_requests(received, blocked):
+    tape = Tape()
+    for number in range(200):
+        tape.tcp(
+            number / 400, ATTACKER, VICTIM, 40000, 1883, ACK, 4 * number, received * number, b"\x40\2\0\1"
+        )
+        tape.tcp(
+            number / 400,
+            VICTIM,
+            ATTACKER,
+            1883,
+            40000,
+            ACK,
+            received * number,
+            4 * number + 4,
+            bytes(received),
+        )
+    assert bool(run(Engine(flagging("pair_segments_second", 20)), tape)[1]) == blocked
