@@ -1,0 +1,1 @@
+"""The experiments of `floodward reproduce`, and its report."""
