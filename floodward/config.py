@@ -1,9 +1,11 @@
 """The controllers' settings. Each is a flag of ryu-manager and a key of its --config-file."""
 
 import re
+import socket
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from oslo_config import cfg
 
@@ -13,6 +15,7 @@ from floodward.errors import FloodwardError
 
 CENTRE = "central"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
+Link = Literal["openflow", "bus"]
 
 OPTIONS = [
     cfg.StrOpt("devices", metavar="FILE", help="Admit the devices in this CSV file (name, mac, ip)."),
@@ -33,7 +36,14 @@ OPTIONS = [
     cfg.StrOpt("name", help="This subdomain's name on the bus."),
     cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
     cfg.StrOpt("backbone", metavar="PORTNAME", help="The port that leads to the central switch."),
+    cfg.MultiStrOpt(
+        "allow-plaintext",
+        default=[],
+        metavar="openflow|bus",
+        help="Let this link leave the machine without TLS. Repeatable.",
+    ),
 ]
+_CENTRAL_OPTIONS = ("state_dir", "bus", "allow_plaintext")
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,7 @@ class Settings:
     name: str = ""
     bus: str | None = None
     backbone: str | None = None
+    allow_plaintext: tuple[str, ...] = ()
 
 
 def subdomain_settings(options: Any) -> Settings:
@@ -75,14 +86,36 @@ def subdomain_settings(options: Any) -> Settings:
         name=name,
         bus=options.bus or None,
         backbone=options.backbone or None,
+        allow_plaintext=plaintext_links(options),
     )
 
 
 def central_settings(options: Any) -> Settings:
     for option in OPTIONS:
-        if option.dest not in ("state_dir", "bus") and _given_as_flag(options, option.dest):
+        if option.dest not in _CENTRAL_OPTIONS and _given_as_flag(options, option.dest):
             raise FloodwardError(f"--{option.name} is for a subdomain's controller, not the central one")
-    return Settings(state_dir=_state_dir(options, CENTRE), name=CENTRE, bus=options.bus or None)
+    return Settings(
+        state_dir=_state_dir(options, CENTRE),
+        name=CENTRE,
+        bus=options.bus or None,
+        allow_plaintext=plaintext_links(options),
+    )
+
+
+def plaintext_links(options: Any) -> tuple[str, ...]:
+    links = _items(options.allow_plaintext)
+    for link in links:
+        if link not in get_args(Link):
+            raise FloodwardError(f"--allow-plaintext {link!r}: name {' or '.join(get_args(Link))}")
+    return links
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or address leads to this machine alone."""
+    try:
+        return all(ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
+    except (OSError, UnicodeError):
+        return False
 
 
 def _given_as_flag(options: Any, name: str) -> bool:

@@ -13,6 +13,7 @@ from os_ken.controller.controller import _split_addr
 from os_ken.lib import hub
 from os_ken.ofproto import ofproto_common
 
+from floodward.config import is_loopback, plaintext_links
 from floodward.errors import FloodwardError
 from floodward.openflow import wire
 from floodward.openflow.channel import Channel
@@ -33,16 +34,34 @@ class Listener:
         if not chosen and options.ofp_ssl_listen_port:
             raise FloodwardError("--ofp-ssl-listen-port needs --ctl-privkey and --ctl-cert")
         ports = [chosen] if chosen else [ofproto_common.OFP_TCP_PORT, ofproto_common.OFP_TCP_PORT_OLD]
-        self._sockets = {port: self._bind(port) for port in ports}
         try:
             self._switches = [_split_addr(address) for address in options.ofp_switch_address_list]
         except ValueError as error:
             raise FloodwardError(f"--ofp-switch-address-list: {error}") from error
+        if "openflow" not in plaintext_links(options):
+            self._refuse_plaintext()
+        self._sockets = {port: self._bind(port) for port in ports}
         records = (np.zeros(0, kind) for kind in (FRAME, wire.TICKET, wire.SPAN))
         wire.split(np.zeros(0, np.uint8), 0, 0.0, *records)  # compiled now, not under the first switch
         # OS-Ken's handshake app would start its own server, and log every attempt of an old switch.
         ofp_handler.OpenFlowController = lambda: hub.Event().wait
         ofp_handler.OFPHandler._hello_failed = _refuse_version
+
+    def _refuse_plaintext(self) -> None:
+        host = self._options.ofp_listen_host
+        if not self._tls and not is_loopback(host):
+            raise FloodwardError(
+                f"--ofp-listen-host {host!r} is not loopback, so OpenFlow needs TLS: give --ctl-privkey, "
+                "--ctl-cert and --ca-certs, or --allow-plaintext openflow"
+            )
+        for switch, _ in self._switches:
+            if not is_loopback(switch):
+                raise FloodwardError(
+                    f"--ofp-switch-address-list has no TLS, and {switch} is not loopback: "
+                    "let the switch connect to the controller, or give --allow-plaintext openflow"
+                )
+        if not self._options.ca_certs and not is_loopback(host):
+            log.warning("without --ca-certs, whoever can reach %s can pose as a switch", host)
 
     def _bind(self, port: int) -> socket.socket:
         host = self._options.ofp_listen_host
