@@ -23,7 +23,7 @@ _SOURCES_OF_KERNELS = ("kernel.py", "engine.py", "packets/*.py", "flows/*.py", "
 
 def _cache_folder() -> Path:
     # Numba notices an edit only in a kernel's own file, not in what it calls, so the folder's name must.
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for pattern in _SOURCES_OF_KERNELS:
         for source in sorted(_LIBRARY.glob(pattern)):
             digest.update(source.read_bytes())
