@@ -38,6 +38,14 @@ def give_to_caller(path: Path) -> None:
         os.chown(made, caller.pw_uid, caller.pw_gid, follow_symlinks=False)
 
 
+def owner_in(folder: Path) -> tuple[int, int]:
+    """The user and group that a file made in a folder should have, so that root locks nobody out."""
+    status, caller = folder.stat(), _sudo_caller()
+    if os.geteuid() == 0 and status.st_uid != 0:
+        return status.st_uid, status.st_gid
+    return (caller.pw_uid, caller.pw_gid) if caller else (-1, -1)
+
+
 def make_dir(path: Path) -> Path:
     """Create a folder and its missing parents, owned by the user who called."""
     missing = [folder for folder in [path, *path.parents] if not folder.exists()]

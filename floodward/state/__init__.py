@@ -1,0 +1,25 @@
+"""What a controller remembers. docs/state.md describes the format."""
+
+from floodward.state.database import DATABASE
+from floodward.state.folder import folders, in_use, read, submit
+from floodward.state.records import Ban, Counts, Device, Host, Mac, Place, Request, Session, Text, Trunk
+from floodward.state.store import Store
+
+__all__ = [
+    "DATABASE",
+    "Ban",
+    "Counts",
+    "Device",
+    "Host",
+    "Mac",
+    "Place",
+    "Request",
+    "Session",
+    "Store",
+    "Text",
+    "Trunk",
+    "folders",
+    "in_use",
+    "read",
+    "submit",
+]

@@ -1,0 +1,137 @@
+"""The records that a controller stores."""
+
+from typing import Annotated, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from floodward.detect.blocks import Match, Scope
+
+VERSION = 1
+
+Mac = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{2}(:[0-9a-f]{2}){5}\Z")]
+Text = Annotated[str, msgspec.Meta(max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
+
+
+class Place(msgspec.Struct, frozen=True, order=True):
+    """A switch port. Its own hardware address tells it from an earlier port with the same number."""
+
+    switch: int
+    port: int
+    hardware: str
+    name: str
+
+
+class Session(msgspec.Struct, frozen=True):
+    """A device's 802.1X authentication at its present place."""
+
+    identity: str
+    renew: float  # when it is asked to authenticate again
+    until: float
+
+
+class Device(msgspec.Struct):
+    """A device of this subdomain, or a stranger that has been seen in it. Its key is its MAC."""
+
+    mac: Mac
+    name: str
+    standing: Literal["waiting", "enrolled", "approved", "listed"]
+    subdomain: str = ""
+    fixed: list[str] = []  # addresses that the inventory gives it
+    learned: list[str] = []
+    place: Place | None = None
+    present: bool = False
+    may_readdress: bool = False  # its link has been down since it learned its IPv4 address
+    seen: float = 0
+    secured: bool = False  # it gets in only through 802.1X, and is present only while it has a session
+    revoked: bool = False
+    session: Session | None = None
+    credential: str = ""  # a keyed digest that changes when its secret does
+    home: str = ""  # of a visitor, the subdomain that holds its secret
+    visiting: str = ""  # the other subdomain in which it last authenticated
+
+    @property
+    def admitted(self) -> bool:
+        return self.standing != "waiting"
+
+    @property
+    def addresses(self) -> list[str]:
+        return self.fixed + sorted(self.learned, key=lambda address: ":" in address)
+
+
+class Ban(msgspec.Struct, frozen=True):
+    """A block with its lifetime. It is kept after it ends, so that a repeat counts as one."""
+
+    key: str  # the MAC, if it stops a whole device
+    subdomain: Text
+    scope: Scope
+    attack: Text
+    action: Literal["drop", "limit"]
+    mac: Mac | None  # the device at whose port it applies; None for the uplinks
+    match: Match
+    source: Text | None
+    target: Text | None
+    after_s: float
+    since: float
+    until: float
+    offences: int
+
+
+class Host(msgspec.Struct, frozen=True):
+    """What other controllers are told about a device. It is certified while it is present."""
+
+    subdomain: Text
+    mac: Mac
+    name: Text
+    addresses: Annotated[tuple[Text, ...], msgspec.Meta(max_length=64)]
+    present: bool
+    bans: tuple[Ban, ...] = ()  # those in force at its port
+    secured: bool = False  # this and the next three as in Device
+    revoked: bool = False
+    home: Text = ""
+    visiting: Text = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.subdomain} {self.mac}"
+
+
+class Trunk(msgspec.Struct, frozen=True, order=True):
+    """A link between two switches of one controller."""
+
+    near: Place
+    far: Place
+
+
+class Counts(msgspec.Struct, frozen=True):
+    """What the engine has seen since the controller started."""
+
+    packets: int
+    connections: int
+    flagged: int
+    lost: int  # open connections that a full table pushed out
+    shed_bytes: int  # of held packets that a congested switch was never sent
+
+
+class Request(msgspec.Struct, frozen=True):
+    """What the command line asks of the controller."""
+
+    action: Literal["approve", "reset", "reload"]
+    macs: tuple[Mac, ...] = ()
+
+
+Stored = TypeVar("Stored", Device, Ban, Host, Trunk, Counts)
+TABLES: dict[type, str] = {
+    Device: "devices",
+    Ban: "blocks",
+    Host: "hosts",
+    Trunk: "trunks",
+    Counts: "counts",
+}
+REQUESTS = "requests"
+
+# By table and key: the record as JSON, or None to delete it.
+Changes: TypeAlias = dict[tuple[str, str], str | None]
+
+
+def as_json(record: msgspec.Struct) -> str:
+    return msgspec.json.encode(record).decode()
