@@ -18,7 +18,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
 Link = Literal["openflow", "bus"]
 
 OPTIONS = [
-    cfg.StrOpt("devices", metavar="FILE", help="Admit the devices in this CSV file (name, mac, ip)."),
+    cfg.StrOpt("devices", metavar="FILE", help="Admit the devices in this CSV file (name, mac, ip, secret)."),
     cfg.FloatOpt("enrol", default=0, min=0, metavar="SECONDS", help="Admit whoever appears for this long."),
     cfg.StrOpt("state-dir", metavar="DIR", help="Where devices and blocks are remembered."),
     cfg.StrOpt("model", default="default", help="The model that votes: default, paper or a file."),
@@ -36,6 +36,17 @@ OPTIONS = [
     cfg.StrOpt("name", help="This subdomain's name on the bus."),
     cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
     cfg.StrOpt("backbone", metavar="PORTNAME", help="The port that leads to the central switch."),
+    cfg.StrOpt(
+        "radius", metavar="HOST[:PORT]", help="Relay 802.1X to this server, not to a private hostapd."
+    ),
+    cfg.StrOpt("radius-secret-file", metavar="FILE", help="The file that holds that server's shared secret."),
+    cfg.FloatOpt(
+        "session-timeout",
+        default=3600,
+        min=2,
+        metavar="SECONDS",
+        help="How long an 802.1X authentication lasts.",
+    ),
     cfg.MultiStrOpt(
         "allow-plaintext",
         default=[],
@@ -59,6 +70,9 @@ class Settings:
     name: str = ""
     bus: str | None = None
     backbone: str | None = None
+    radius: str | None = None
+    radius_secret_file: Path | None = None
+    session_timeout: float = 3600
     allow_plaintext: tuple[str, ...] = ()
 
 
@@ -74,9 +88,11 @@ def subdomain_settings(options: Any) -> Settings:
     uplinks = _items(options.uplink)
     if options.backbone in uplinks:
         raise FloodwardError(f"port {options.backbone} cannot be both an uplink and the backbone")
+    if bool(options.radius) != bool(options.radius_secret_file):
+        raise FloodwardError("give --radius and --radius-secret-file together")
     return Settings(
         state_dir=_state_dir(options, name if options.bus else ""),
-        devices=Path(options.devices).expanduser() if options.devices else None,
+        devices=_path(options.devices),
         enrol=options.enrol or 0,
         model=options.model,
         policy=options.policy,
@@ -86,6 +102,9 @@ def subdomain_settings(options: Any) -> Settings:
         name=name,
         bus=options.bus or None,
         backbone=options.backbone or None,
+        radius=options.radius or None,
+        radius_secret_file=_path(options.radius_secret_file),
+        session_timeout=options.session_timeout,
         allow_plaintext=plaintext_links(options),
     )
 
@@ -127,6 +146,10 @@ def _state_dir(options: Any, subfolder: str) -> Path:
     if options.state_dir:
         return Path(options.state_dir).expanduser().absolute()
     return home.state_dir() / subfolder
+
+
+def _path(value: str | None) -> Path | None:
+    return Path(value).expanduser() if value else None
 
 
 def _items(values: list[str]) -> tuple[str, ...]:
