@@ -76,7 +76,7 @@ class Ban(msgspec.Struct, frozen=True):
     offences: int
 
 
-class Host(msgspec.Struct, frozen=True):
+class Host(msgspec.Struct, frozen=True, tag=True):
     """What other controllers are told about a device. It is certified while it is present."""
 
     subdomain: Text
@@ -89,10 +89,33 @@ class Host(msgspec.Struct, frozen=True):
     revoked: bool = False
     home: Text = ""
     visiting: Text = ""
+    fixed: Annotated[tuple[Text, ...], msgspec.Meta(max_length=64)] = ()  # the addresses from an inventory
 
     @property
     def key(self) -> str:
-        return f"{self.subdomain} {self.mac}"
+        return self.mac
+
+
+class OutsideBan(msgspec.Struct, frozen=True, tag=True):
+    """What other controllers are told about a block at a subdomain's uplinks."""
+
+    ban: Ban
+
+    @property
+    def key(self) -> str:
+        return f"{self.ban.subdomain} {self.ban.key}"
+
+
+class Attachment(msgspec.Struct, frozen=True, tag=True):
+    """The backbone port behind which the centre has found a subdomain."""
+
+    subdomain: Text
+    place: Place
+    stopped: float = 0  # when its controller said that it was stopping
+
+    @property
+    def key(self) -> str:
+        return f"port of {self.subdomain}"
 
 
 class Trunk(msgspec.Struct, frozen=True, order=True):
@@ -115,15 +138,18 @@ class Counts(msgspec.Struct, frozen=True):
 class Request(msgspec.Struct, frozen=True):
     """What the command line asks of the controller."""
 
-    action: Literal["approve", "reset", "reload"]
+    action: Literal["approve", "reset", "reload", "retire"]
     macs: tuple[Mac, ...] = ()
+    subdomain: str = ""  # the one to retire
 
 
-Stored = TypeVar("Stored", Device, Ban, Host, Trunk, Counts)
+Stored = TypeVar("Stored", Device, Ban, Host, OutsideBan, Attachment, Trunk, Counts)
 TABLES: dict[type, str] = {
     Device: "devices",
     Ban: "blocks",
     Host: "hosts",
+    OutsideBan: "outside_blocks",
+    Attachment: "attachments",
     Trunk: "trunks",
     Counts: "counts",
 }

@@ -15,8 +15,8 @@ import msgspec
 from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
-from floodward.state.folder import lock, read
-from floodward.state.records import REQUESTS, TABLES, Host, Request, Stored, as_json
+from floodward.state.folder import lock
+from floodward.state.records import REQUESTS, TABLES, Request, Stored, as_json
 
 WRITE_EVERY_S = 0.04
 RETRY_EVERY_S = 1
@@ -36,8 +36,6 @@ class Store:
         database.check(folder)
         self._journal = journal.Journal(folder)
         self._changing = threading.Lock()
-        for host in read(folder, Host):
-            self.put(Host, host.key, None)  # the bus will say what is true now
         self._requests: deque[tuple[int, Request]] = deque()
         self._last_request = 0
         self._failure = ""
