@@ -2,7 +2,8 @@
 
 import re
 import socket
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -32,6 +33,21 @@ OPTIONS = [
     cfg.MultiStrOpt(
         "allow", default=[], metavar="WHO", help="Never block this name, MAC, address or network. Repeatable."
     ),
+    cfg.MultiStrOpt(
+        "dhcp-server",
+        default=[],
+        metavar="WHO",
+        help="A device that may answer DHCP and advertise IPv6 routes. Repeatable.",
+    ),
+    cfg.MultiStrOpt(
+        "trunk",
+        default=[],
+        metavar="PORTNAME",
+        help="A port that leads to another of our switches. Repeatable.",
+    ),
+    cfg.MultiStrOpt(
+        "vlan", default=[], metavar="PORTNAME=ID", help="An untagged port of this VLAN. Repeatable."
+    ),
     cfg.BoolOpt("monitor", default=False, help="Drop nothing; report what would be refused or stopped."),
     cfg.StrOpt("name", help="This subdomain's name on the bus."),
     cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
@@ -54,7 +70,7 @@ OPTIONS = [
         help="Let this link leave the machine without TLS. Repeatable.",
     ),
 ]
-_CENTRAL_OPTIONS = ("state_dir", "bus", "allow_plaintext")
+_CENTRAL_OPTIONS = ("state_dir", "bus", "trunk", "allow_plaintext")
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,9 @@ class Settings:
     policy: Policy = "evidence"
     uplinks: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    dhcp_servers: tuple[str, ...] = ()
+    trunks: tuple[str, ...] = ()
+    vlans: Mapping[str, int] = field(default_factory=dict)
     monitor: bool = False
     name: str = ""
     bus: str | None = None
@@ -98,6 +117,9 @@ def subdomain_settings(options: Any) -> Settings:
         policy=options.policy,
         uplinks=uplinks,
         allow=_items(options.allow),
+        dhcp_servers=_items(options.dhcp_server),
+        trunks=_items(options.trunk),
+        vlans=_vlans(_items(options.vlan)),
         monitor=options.monitor,
         name=name,
         bus=options.bus or None,
@@ -116,6 +138,7 @@ def central_settings(options: Any) -> Settings:
     return Settings(
         state_dir=_state_dir(options, CENTRE),
         name=CENTRE,
+        trunks=_items(options.trunk),
         bus=options.bus or None,
         allow_plaintext=plaintext_links(options),
     )
@@ -146,6 +169,17 @@ def _state_dir(options: Any, subfolder: str) -> Path:
     if options.state_dir:
         return Path(options.state_dir).expanduser().absolute()
     return home.state_dir() / subfolder
+
+
+def _vlans(items: tuple[str, ...]) -> dict[str, int]:
+    vlans: dict[str, int] = {}
+    for item in items:
+        port, _, number = (part.strip() for part in item.rpartition("="))
+        if not (port and re.fullmatch(r"[0-9]{1,4}", number) and 1 <= int(number) <= 4094):
+            raise FloodwardError(f"--vlan {item}: write PORTNAME=ID, with an ID from 1 to 4094")
+        if vlans.setdefault(port, int(number)) != int(number):
+            raise FloodwardError(f"--vlan {item}: that port is already in VLAN {vlans[port]}")
+    return vlans
 
 
 def _path(value: str | None) -> Path | None:

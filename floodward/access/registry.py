@@ -29,6 +29,7 @@ class Outcome(Enum):
     COPIED_MAC = auto()
     FORGED = auto()
     RESERVED = auto()  # the address is an absent inventory device's, which takes an approval
+    BARRED = auto()  # it is revoked, or has to authenticate at this port first
 
 
 class Claim(NamedTuple):
@@ -53,6 +54,7 @@ class Registry:
         self.changed: Callable[[str], None] = lambda mac: None
         self.changed_hands: Callable[[str], None] = lambda address: None
         self.is_blocked: Callable[[str], bool] = lambda mac: False
+        self.is_barred: Callable[[str, Place], bool] = lambda mac, place: False
         self.is_elsewhere: Callable[[str], bool] = lambda mac_or_address: False
         self._subdomain = subdomain
         self._monitor = monitor
@@ -101,6 +103,8 @@ class Registry:
 
     def sight(self, claim: Claim, now: float) -> Outcome:
         """Judge a packet that the switch did not recognise, and learn from it."""
+        if self.is_barred(claim.mac, claim.place):
+            return Outcome.BARRED
         device = self.devices.get(claim.mac)
         if (device and device.present and device.place != claim.place) or self.is_elsewhere(claim.mac):
             return Outcome.COPIED_MAC
@@ -118,6 +122,22 @@ class Registry:
             self._admit(device, approved=False)
         outcome = self._judge_address(device, claim, now)
         return outcome if device.admitted or outcome is Outcome.UNPROVEN else Outcome.STRANGER
+
+    def seat(self, device: Device, place: Place, now: float) -> None:
+        """Put a device, new or known, where it has proved who it is, even if its old port is still up."""
+        self.devices[device.mac] = device
+        if device.place != place:
+            self._disown(device, device.learned)
+        device.place, device.seen, device.subdomain = place, now, self._subdomain
+        self._arrive(device)
+        self._settle_addresses(device)
+        self.changed(device.mac)
+
+    def unseat(self, device: Device) -> None:
+        """Take away a device's access, whatever the state of its port."""
+        device.place, device.present, device.session = None, False, None
+        self._disown(device, device.learned)
+        self.changed(device.mac)
 
     def note_lease_request(self, mac: str, now: float) -> None:
         """A device may restart unseen, behind an access point, and be given another address."""

@@ -11,7 +11,7 @@ from floodward.federation.messages import Locate, Message
 from floodward.openflow import pipeline
 from floodward.openflow.pacing import Allowance
 from floodward.openflow.subdomain import Subdomain
-from floodward.state import Device, Host, Place
+from floodward.state import Ban, Device, Host, Place
 
 LOCATES_PER_S, LOCATE_BURST = 50, 250  # for each device
 PROBES_PER_S, PROBE_BURST = 200, 500  # for each asking subdomain
@@ -80,6 +80,10 @@ class Member(Subdomain):
         for locate, deadline in list(self._sought.items()):
             if time.monotonic() > deadline or self._confirm(locate):
                 del self._sought[locate]
+
+    def share_ban(self, ban: Ban) -> None:
+        if ban.mac:
+            self.share(ban.mac)
 
     def _say(self, message: Message) -> None:
         self._bus.publish(channel_from(self.settings.name), message)

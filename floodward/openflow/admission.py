@@ -52,6 +52,8 @@ class Admission:
         outcome = self._registry.sight(
             Claim(mac, question.place, address, question.is_discovery), time.time()
         )
+        if outcome is Outcome.BARRED:
+            return outcome
         device = self._registry.devices.get(mac)
         if (
             device

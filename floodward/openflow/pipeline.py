@@ -42,6 +42,7 @@ _SECOND_TRY = 1 << 23  # the controller has seen this packet, so it must not be 
 ARP = {"eth_type": 0x0806}
 IPV4 = {"eth_type": 0x0800}
 IPV6 = {"eth_type": 0x86DD}
+EAPOL = {"eth_type": 0x888E}
 _ICMP = {**IPV4, "ip_proto": ICMP}
 _ICMPV6 = {**IPV6, "ip_proto": ICMPV6}
 _GROUP = {"eth_dst": ("01:00:00:00:00:00", "01:00:00:00:00:00")}
@@ -61,6 +62,7 @@ class Reason(IntEnum):
     OUTSIDE_NEIGHBOUR = 4
     PROBE = 5
     LEASE_REQUEST = 6
+    EAPOL = 7
 
 
 def reason_in(metadata: int) -> Reason:
@@ -103,6 +105,7 @@ def subdomain(monitor: bool) -> Iterator[Rule]:
     yield Rule(FORWARD, 80, {"eth_dst": CONTROLLER_MAC})
     yield from _classes()
     yield from asking()
+    yield Rule(ADMIT, 70, EAPOL, _ask(Reason.EAPOL))
     yield Rule(ADMIT, 0, {}, _refusal(monitor))
 
 
@@ -148,7 +151,7 @@ def gate() -> Rule:
 
 def questions_from(port: int) -> Iterator[Rule]:
     # Probes have a meter of their own, or the storm in a loop would hide the probes that end it.
-    for priority, match in ((15, {"eth_type": PROBE_TYPE}), (10, {})):
+    for priority, match in ((15, {"eth_type": PROBE_TYPE}), (15, EAPOL), (10, {})):
         yield Rule(
             ASK,
             priority,

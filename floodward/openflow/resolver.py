@@ -10,6 +10,7 @@ from floodward.openflow.fabric import Fabric
 from floodward.openflow.network import Network
 from floodward.openflow.questions import Parking, Question
 from floodward.openflow.rules import Output
+from floodward.state import Ban
 
 
 class Peers(Protocol):
@@ -22,6 +23,8 @@ class Peers(Protocol):
     def hear_probe(self, token: bytes) -> None: ...
 
     def share(self, mac: str) -> None: ...
+
+    def share_ban(self, ban: Ban) -> None: ...
 
 
 class Resolver:

@@ -23,7 +23,7 @@ from floodward.openflow.inspector import Inspector
 from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
 from floodward.openflow.pipeline import Reason
-from floodward.openflow.questions import read_question
+from floodward.openflow.questions import Question, read_question
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import Frames
@@ -39,16 +39,16 @@ log = logging.getLogger(__name__)
 class Subdomain:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._allowed = AllowList(settings.allow)
+        self.allowed = AllowList(settings.allow)
         self._inventory = read_inventory(settings.devices) if settings.devices else None
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)
         log.info("loading the detector; the first start compiles it, which can take a minute")
-        self._engine = Engine(model, policy=settings.policy, allowed=self._allowed.networks, captured=False)
+        self._engine = Engine(model, policy=settings.policy, allowed=self.allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
         self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
         self.fabric = Fabric(store, pipeline.subdomain(settings.monitor))
-        self.network = Network(settings, self.fabric, self.registry, self._allowed)
+        self.network = Network(settings, self.fabric, self.registry, self.allowed)
         self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
         self._admission = Admission(settings, self.fabric, self.registry)
         self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
@@ -71,8 +71,8 @@ class Subdomain:
             self.bans.clear()
         for ban in list(self.bans.in_force.values()):
             device = self.registry.devices.get(ban.mac or "")
-            if (device and self._allowed.covers(device)) or (
-                ban.source and self._allowed.covers_address(ban.source)
+            if (device and self.allowed.covers(device)) or (
+                ban.source and self.allowed.covers_address(ban.source)
             ):
                 self.bans.lift(ban)
 
@@ -90,7 +90,7 @@ class Subdomain:
             log.info("no device is admitted yet. Once they have sent something, admit them with: %s", command)
         if admitted:
             log.info("admitted devices: %d", admitted)
-        for name in sorted(self._allowed.names - {device.name for device in devices}):
+        for name in sorted(self.allowed.names - {device.name for device in devices}):
             log.warning("--allow %s: no device has that name so far", name)
 
     def stop(self) -> None:
@@ -142,10 +142,13 @@ class Subdomain:
             elif reason is Reason.LEASE_REQUEST:
                 self.registry.note_lease_request(question.source_mac, time.time())
             elif not self.network.is_edge(place) and not self.fabric.is_trunk(place):
-                outcome = self._admission.judge(question)
-                sender = self.registry.devices.get(question.source_mac)
-                if outcome is Outcome.FORGED and sender and not self._allowed.covers(sender):
-                    self._inspector.inspect_forgery(frame, sender)
+                self.judge_sender(question)
+
+    def judge_sender(self, question: Question) -> None:
+        outcome = self._admission.judge(question)
+        sender = self.registry.devices.get(question.source_mac)
+        if outcome is Outcome.FORGED and sender and not self.allowed.covers(sender):
+            self._inspector.inspect_forgery(question.frame, sender)
 
     def _obey(self, request: state.Request) -> None:
         if request.action == "approve":
@@ -176,22 +179,22 @@ class Subdomain:
         self._enforcer.update_all()
 
     def _device_changed(self, mac: str) -> None:
+        self.store.put(Device, mac, self.registry.devices.get(mac))
         for ban in self.bans.against(mac):  # first, so that a device that moves is never let in unblocked
             self._enforcer.update(ban)
         self.network.update(mac)
         self.resolver.found(mac)
-        self.store.put(Device, mac, self.registry.devices.get(mac))
         if self.resolver.peers:
             self.resolver.peers.share(mac)
 
     def _ban_changed(self, ban: Ban) -> None:
-        self._enforcer.update(ban)
         stands = ban.key in self.bans.in_force or ban.key in self.bans.ended
         self.store.put(Ban, ban.key, ban if stands and not self.settings.monitor else None)
+        self._enforcer.update(ban)
         if not stands and ban.source:
             self._engine.forgive(ip_address(ban.source))
-        if ban.mac and self.resolver.peers:
-            self.resolver.peers.share(ban.mac)
+        if self.resolver.peers:
+            self.resolver.peers.share_ban(ban)
 
     def _save_counts(self) -> None:
         seen = self._engine.counts

@@ -42,6 +42,9 @@ class Device(msgspec.Struct):
     present: bool = False
     may_readdress: bool = False  # its link has been down since it learned its IPv4 address
     seen: float = 0
+    leases: dict[str, float] = {}  # by learned address: when its DHCP lease ends
+    vlans: dict[str, int] = {}  # by learned IPv4 address: the tag that it is used with, if any
+    moved_from: Place | None = None  # where it was before it moved without authenticating
     secured: bool = False  # it gets in only through 802.1X, and is present only while it has a session
     revoked: bool = False
     session: Session | None = None
@@ -74,6 +77,7 @@ class Ban(msgspec.Struct, frozen=True):
     since: float
     until: float
     offences: int
+    place: Place | None = None  # the port that it stays with, if it was earned after an unauthenticated move
 
 
 class Host(msgspec.Struct, frozen=True, tag=True):
@@ -123,6 +127,7 @@ class Trunk(msgspec.Struct, frozen=True, order=True):
 
     near: Place
     far: Place
+    live: bool = True  # otherwise it is down, and is trusted again when it comes back
 
 
 class Counts(msgspec.Struct, frozen=True):
