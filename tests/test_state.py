@@ -1,28 +1,32 @@
+import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from floodward import state
 from floodward.errors import FloodwardError
-from floodward.state import Ban, Device, Place, Request, Store
+from floodward.state import Ban, Device, Place, Request, Store, database, journal
 
 MAC = "02:00:00:00:00:01"
 DEVICE = Device(MAC, "it's; a --name", "waiting", learned=["10.0.0.1"], place=Place(2**64 - 1, 1, MAC, "p"))
+BAN = Ban(
+    "k", "a", "crowd", "SYN flood", "limit", None, {"tcp_flags": (2, 18)}, None, "10.0.0.1", 0.1, 1, 2, 1
+)
 
 
 def test_records_come_back_as_they_were_saved(tmp_path):
-    ban = Ban(
-        "k", "a", "crowd", "SYN flood", "limit", None, {"tcp_flags": (2, 18)}, None, "10.0.0.1", 0.1, 1, 2, 1
-    )
     with closing(Store(tmp_path)) as store:
         store.put(Device, MAC, DEVICE)
-        store.put(Ban, "k", ban)
-        store.put(Ban, "gone", ban)
+        store.put(Ban, "k", BAN)
+        store.put(Ban, "gone", BAN)
         store.put(Ban, "gone", None)
-    assert (state.read(tmp_path, Device), state.read(tmp_path, Ban)) == ([DEVICE], [ban])
+    assert (state.read(tmp_path, Device), state.read(tmp_path, Ban)) == ([DEVICE], [BAN])
 
 
 def test_a_folder_has_one_controller(tmp_path):
@@ -51,10 +55,97 @@ def test_a_later_format_is_refused(tmp_path):
         Store(tmp_path)
 
 
-def test_a_damaged_file_is_left_alone_until_a_reset(tmp_path):
-    (tmp_path / state.DATABASE).write_bytes(b"not a database" * 100)
-    with pytest.raises(FloodwardError, match="damaged"):
-        state.read(tmp_path, Device)
-    assert (tmp_path / state.DATABASE).read_bytes() == b"not a database" * 100
+def killed_after(folder, changes):
+    """Kill a store straight after these changes, while a lock keeps it from the database."""
+    script = f"""
+import os, sys, pathlib, sqlite3
+from floodward.state import Ban, Device, Store
+folder = pathlib.Path(sys.argv[1])
+store = Store(folder)
+lock = sqlite3.connect(folder / "floodward.db")
+lock.execute("BEGIN EXCLUSIVE")
+{changes}
+os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", script, folder], timeout=60).returncode == -9
+
+
+def in_database(folder, table):
+    with database.opened(folder) as connection:
+        return list(database.rows(connection, table))
+
+
+def test_a_kill_loses_nothing_while_the_database_is_locked(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        store.put(Ban, "lifted", replace(BAN, key="lifted"))
+    killed_after(
+        tmp_path,
+        f"store.put(Device, {MAC!r}, Device({MAC!r}, 'new', 'enrolled'))\n"
+        f"store.put(Ban, 'k', {BAN!r})\n"
+        "store.put(Ban, 'lifted', None)",
+    )
+    assert (in_database(tmp_path, "devices"), in_database(tmp_path, "blocks")) == ([], ["lifted"])
+    with (tmp_path / journal.LINK).open("ab") as file:
+        file.write(b'[1,"devices","cut sh')
+    killed_after(tmp_path, "store.put(Device, 'none', None)")
+    expected = [Device(MAC, "new", "enrolled")], [BAN]
+    assert (state.read(tmp_path, Device), state.read(tmp_path, Ban)) == expected
+    in_memory = (tmp_path / journal.LINK).resolve()
+    Store(tmp_path).close()
+    assert (state.read(tmp_path, Device), state.read(tmp_path, Ban)) == expected
+    assert not in_memory.exists()
+
+
+@pytest.mark.parametrize(("action", "standings"), [("approve", ["approved"]), ("reset", [])])
+def test_a_request_after_a_kill_is_not_undone(tmp_path, action, standings):
+    killed_after(tmp_path, f"store.put(Device, {MAC!r}, Device({MAC!r}, 'new', 'waiting'))")
+    state.submit(tmp_path, Request(action, (MAC,)))
+    with closing(Store(tmp_path)):
+        assert [device.standing for device in state.read(tmp_path, Device)] == standings
+
+
+def test_a_stuck_disk_holds_up_no_change_and_the_journal_stays_small(tmp_path, monkeypatch):
+    stuck, freed, write = threading.Event(), threading.Event(), database.write
+    monkeypatch.setattr(database, "write", lambda *what: (stuck.set(), freed.wait(60), write(*what)))
+    with closing(Store(tmp_path)) as store:
+        store.put(Device, MAC, DEVICE)
+        assert stuck.wait(10)
+        store.put(Ban, "k", BAN)
+        for seen in range(10_000):
+            store.put(Device, MAC, replace(DEVICE, seen=seen))
+        assert (tmp_path / journal.LINK).stat().st_size < 1.1 * journal.SLACK_BYTES
+        assert (state.read(tmp_path, Ban), in_database(tmp_path, "devices")) == ([BAN], [])
+        freed.set()
+    assert state.read(tmp_path, Device) == [replace(DEVICE, seen=9999)]
+
+
+def test_a_copy_of_a_folder_leaves_the_original_its_journal(tmp_path):
+    with closing(Store(tmp_path / "original")):
+        shutil.copytree(tmp_path / "original", tmp_path / "copy", symlinks=True)
+        Store(tmp_path / "copy").close()
+        assert (tmp_path / "original" / journal.LINK).exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"not a database" * 100,
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:8192] + bytes(4096) + content[12288:],
+        lambda content: content.replace(b'"standing"', b'"stand\xff\xffg"'),
+        lambda content: content.replace(b'"standing":', b'"standing"!'),
+    ],
+    ids=["overwritten", "emptied", "cut short", "a page lost", "not text", "not JSON"],
+)
+def test_a_damaged_file_is_refused_and_kept(tmp_path, damage):
+    with closing(Store(tmp_path)) as store:
+        store.put(Device, MAC, DEVICE)
+    path = tmp_path / state.DATABASE
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    with pytest.raises(FloodwardError, match=r"floodward\.db is damaged .* `floodward reset`"):
+        Store(tmp_path)
+    assert path.read_bytes() == damaged
     state.submit(tmp_path, Request("reset"))
+    assert (tmp_path / database.DAMAGED).read_bytes() == damaged
+    Store(tmp_path).close()
     assert state.read(tmp_path, Device) == []

@@ -30,11 +30,15 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = home.make_dir(folder)
         self._lock = self._take_lock()
-        if not (folder / database.DATABASE).exists():
-            journal.remove(folder)
-            database.create(folder)
-        database.check(folder)
-        self._journal = journal.Journal(folder)
+        try:
+            if not (folder / database.DATABASE).exists():
+                journal.remove(folder)
+                database.create(folder)
+            database.check(folder)
+            self._journal = journal.Journal(folder)
+        except Exception:
+            self._lock.close()
+            raise
         self._changing = threading.Lock()
         self._requests: deque[tuple[int, Request]] = deque()
         self._last_request = 0
