@@ -1,0 +1,198 @@
+"""Hands an existing Open vSwitch bridge to a controller, and gives it back as it was."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+
+from floodward import home
+from floodward.config import is_loopback
+from floodward.errors import FloodwardError
+
+VERSION = 1
+# The bridge itself names the file, so that any user can detach it, and a namesake never gets its settings.
+_MARK = "floodward-saved"
+_ANY_OPENFLOW = "--protocols=" + ",".join(f"OpenFlow1{minor}" for minor in range(6))
+_NOT_SETTINGS = ("_uuid", "is_connected", "role", "status")
+# In band, hidden rules would forward some packets ahead of admission and blocks.
+_CONNECTION = {"max_backoff": "1000", "connection_mode": "out-of-band"}
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Saved(_Versioned):
+    """A bridge before it was attached. Values are written as ovs-vsctl and ovs-ofctl write them."""
+
+    fail_mode: str
+    protocols: str
+    controllers: list[dict[str, str]]
+    meters: list[str]
+    groups: list[str]
+    flows: list[str]
+
+
+def attach(bridge: str, target: str, folder: Path, allow_plaintext: bool) -> Path:
+    """Returns the file that holds the earlier settings. Attaching again changes only the controller."""
+    path = _saved_at(bridge)
+    _check_target(target, allow_plaintext)
+    if path is None or not _controllers(bridge):
+        if path is None:
+            path = home.make_dir(folder.absolute() / "bridges") / f"{_get(bridge, '_uuid')}.json"
+            _write(path, _describe(bridge))
+            _vsctl("br-set-external-id", bridge, _MARK, str(path))
+        _empty(bridge)
+    ours = {"target": json.dumps(target), **_CONNECTION}
+    _configure(bridge, "secure", "OpenFlow13", [ours])
+    return path
+
+
+def detach(bridge: str) -> Saved:
+    """If this is interrupted, it can be run again."""
+    path = _saved_at(bridge)
+    if path is None:
+        raise FloodwardError(f"{bridge} is not attached")
+    saved = _read(path)
+    _empty(bridge)
+    _configure(bridge, saved.fail_mode, saved.protocols, saved.controllers)  # first: it can wipe the rules
+    for meter in saved.meters:
+        _ofctl("add-meter", bridge, meter)
+    _ofctl("add-groups", bridge, "-", lines=saved.groups)
+    # A controller may have added flows by now. Without one, Open vSwitch may have added its default flow.
+    _ofctl("add-flows" if saved.controllers else "replace-flows", bridge, "-", lines=saved.flows)
+    _vsctl("br-set-external-id", bridge, _MARK)
+    path.unlink()
+    return saved
+
+
+def vlans(bridge: str) -> dict[str, int]:
+    """The tag of each access port, which OpenFlow forwarding ignores."""
+    ports = set(_vsctl("list-ports", bridge).splitlines())
+    tagged = json.loads(_vsctl("--format=json", "--columns=name,tag", "find", "port", "tag>0"))["data"]
+    return {port: tag for port, tag in sorted(tagged) if port in ports}
+
+
+def _check_target(target: str, allow_plaintext: bool) -> None:
+    kind, _, place = target.partition(":")
+    if kind == "unix" and place:
+        return
+    try:
+        address = urlsplit(f"//{place}")
+        if kind not in ("tcp", "ssl") or not address.hostname or address.path or address.port == 0:
+            raise ValueError
+    except ValueError:
+        raise FloodwardError(
+            f"--controller {target!r}: give tcp:HOST:PORT, ssl:HOST:PORT or unix:PATH"
+        ) from None
+    if kind == "tcp" and not allow_plaintext and not is_loopback(address.hostname):
+        raise FloodwardError(
+            f"{address.hostname} is not loopback, so OpenFlow needs TLS: "
+            f"give --controller ssl:{place}, or --allow-plaintext openflow"
+        )
+    if kind == "ssl" and not _vsctl("get-ssl"):
+        raise FloodwardError("Open vSwitch has no certificate: run `ovs-vsctl set-ssl KEY CERT CA` first")
+
+
+def _saved_at(bridge: str) -> Path | None:
+    bridges = _vsctl("--real", "list-br").splitlines()
+    if bridge not in bridges:
+        raise FloodwardError(
+            f"there is no bridge {bridge!r}; Open vSwitch has {', '.join(bridges) or 'none'}"
+        )
+    path = _vsctl("br-get-external-id", bridge, _MARK)
+    return Path(path) if path else None
+
+
+def _describe(bridge: str) -> Saved:
+    protocols = _get(bridge, "protocols")
+    has_meters = protocols == "[]" or re.search("OpenFlow1[3-5]", protocols)
+    return Saved(
+        VERSION,
+        _get(bridge, "fail_mode"),
+        protocols,
+        _controllers(bridge),
+        meters=_entries(_ofctl("dump-meters", bridge), "meter=") if has_meters else [],
+        groups=_entries(_ofctl("--no-names", "dump-groups", bridge), "group_id="),
+        flows=[
+            flow.strip() for flow in _ofctl("--no-names", "--no-stats", "dump-flows", bridge).splitlines()
+        ],
+    )
+
+
+def _entries(dump: str, start: str) -> list[str]:
+    """One line for each entry of a dump, without the headings of its replies."""
+    body = re.sub(r"(?m)^\w+ reply.*", "", dump)
+    return [" ".join(entry.split()) for entry in re.split(rf"(?m)^ ?(?={start})", body)[1:]]
+
+
+def _controllers(bridge: str) -> list[dict[str, str]]:
+    rows = [_vsctl("list", "controller", row) for row in re.findall(r"[\w-]+", _get(bridge, "controller"))]
+    columns = [re.findall(r"(?m)^(\w+) *: (.*)", row) for row in rows]
+    return [{name: value for name, value in row if name not in _NOT_SETTINGS} for row in columns]
+
+
+def _empty(bridge: str) -> None:
+    _configure(bridge, "secure", "OpenFlow13", [])
+    for command in ("del-flows", "del-groups", "del-meters"):
+        _ofctl(command, bridge)
+
+
+def _configure(bridge: str, fail_mode: str, protocols: str, controllers: list[dict[str, str]]) -> None:
+    rows = {f"@row{number}": columns for number, columns in enumerate(controllers)}
+    words = ["set", "bridge", bridge, f"fail_mode={fail_mode}", f"protocols={protocols}"]
+    words.append(f"controller=[{','.join(rows)}]")
+    for row, columns in rows.items():
+        words += ["--", f"--id={row}", "create", "controller", *map("=".join, columns.items())]
+    _vsctl(*words)
+
+
+def _write(path: Path, saved: Saved) -> None:
+    try:
+        with path.open("wb") as file:
+            file.write(msgspec.json.format(msgspec.json.encode(saved)))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise FloodwardError(f"cannot save {path} ({error.strerror}); the bridge is unchanged") from error
+    os.lchown(path, *home.owner_in(path.parent))
+
+
+def _read(path: Path) -> Saved:
+    try:
+        content = path.read_bytes()
+        if (version := msgspec.json.decode(content, type=_Versioned).version) != VERSION:
+            raise FloodwardError(f"{path} has format {version}; this Floodward reads format {VERSION}")
+        return msgspec.json.decode(content, type=Saved)
+    except (OSError, ValueError) as error:
+        raise FloodwardError(
+            f"cannot read the earlier settings in {path} ({error}); the bridge is unchanged. To do without "
+            "them: ovs-vsctl del-controller BRIDGE -- del-fail-mode BRIDGE "
+            f"-- br-set-external-id BRIDGE {_MARK}"
+        ) from error
+
+
+def _get(bridge: str, column: str) -> str:
+    return _vsctl("get", "bridge", bridge, column)
+
+
+def _vsctl(*words: str) -> str:
+    return _run("ovs-vsctl", *words)
+
+
+def _ofctl(*words: str, lines: list[str] | None = None) -> str:
+    return _run("ovs-ofctl", _ANY_OPENFLOW, *words, stdin="".join(f"{line}\n" for line in lines or []))
+
+
+def _run(program: str, *words: str, stdin: str = "") -> str:
+    if not shutil.which(program):
+        raise FloodwardError(f"{program} is missing: sudo apt install openvswitch-switch")
+    done = subprocess.run([program, "--timeout=60", *words], input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise FloodwardError(" ".join(done.stderr.split()) + (". Try with sudo" if os.geteuid() else ""))
+    return done.stdout.strip()

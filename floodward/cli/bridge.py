@@ -1,0 +1,54 @@
+"""floodward attach, and floodward detach."""
+
+from pathlib import Path
+
+import click
+
+from floodward import home
+
+
+@click.command()
+@click.argument("name", metavar="BRIDGE")
+@click.option(
+    "--controller",
+    default="tcp:127.0.0.1:6653",
+    show_default=True,
+    metavar="TARGET",
+    help="Where the controller listens, as Open vSwitch writes it.",
+)
+@click.option(
+    "--allow-plaintext",
+    type=click.Choice(["openflow"]),
+    help="Accept a controller on another machine without TLS.",
+)
+@click.option(
+    "--state-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to keep the bridge's earlier settings, if not in the default state folder.",
+)
+def attach(name: str, controller: str, allow_plaintext: str | None, state_dir: Path | None) -> None:
+    """Put an Open vSwitch bridge under Floodward.
+
+    Its settings and flows are saved for `floodward detach`. From now on it forwards only what the controller
+    admits, so start that first.
+    """
+    from floodward import bridge
+
+    saved = bridge.attach(name, controller, state_dir or home.state_dir(), bool(allow_plaintext))
+    click.echo(f"Attached {name}: it forwards only what the controller at {controller} admits.")
+    click.echo(f"Its earlier settings and flows are in {saved}. To restore them: floodward detach {name}")
+    if flags := " ".join(f"--vlan {port}={tag}" for port, tag in bridge.vlans(name).items()):
+        click.echo(f"OpenFlow ignores the ports' VLAN tags. To keep them, give the controller: {flags}")
+
+
+@click.command()
+@click.argument("name", metavar="BRIDGE")
+def detach(name: str) -> None:
+    """Restore a bridge's settings and flows from before `attach`."""
+    from floodward import bridge
+
+    saved = bridge.detach(name)
+    click.echo(f"Detached {name}. Its earlier settings are back, with {len(saved.flows)} flow(s).")
+
+
+COMMANDS = [attach, detach]
