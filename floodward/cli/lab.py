@@ -119,11 +119,12 @@ def start(
 @click.argument("command", nargs=-1, required=True)
 def execute(chosen: int | None, host: str | None, command: tuple[str, ...]) -> None:
     """Run COMMAND inside the running lab: ovs-ofctl, tcpdump, a shell."""
+    from floodward import linux
     from floodward.lab import doorway, system
 
     system.require_lab()
     entry = doorway.entry(chosen, host)
-    os.environ["PATH"] = os.pathsep.join([system.search_path(), str(Path(sys.executable).parent)])
+    os.environ["PATH"] = os.pathsep.join([linux.search_path(), str(Path(sys.executable).parent)])
     os.execvp(entry[0], [*entry, *command])
 
 

@@ -17,8 +17,10 @@ from typing import NoReturn
 
 import click
 
+from floodward import linux
 from floodward.errors import FloodwardError
 from floodward.lab import relay, system
+from floodward.linux import python_module as python_module
 
 FOLDER = Path("/run/floodward")  # in memory, and seen only from inside
 RELAY_PORT = 6653
@@ -44,19 +46,13 @@ def move_inside(controller: relay.Endpoint | None = None) -> None:
     os.execv(sys.executable, [*python_module(__spec__.name), *options, "--", *command])
 
 
-def python_module(name: str) -> list[str]:
-    # The current folder must not supply modules: it may well hold a checkout named floodward.
-    flags = ["-P" if sys.version_info >= (3, 11) else "-I"] + ["-B"] * sys.dont_write_bytecode
-    return [sys.executable, *flags, "-m", name]
-
-
 def entering(pid: int) -> list[str]:
     """The prefix that runs a command in the sandbox of a process."""
     return ["nsenter", f"--target={pid}", "--net", "--mount", "--pid", f"--wd={Path.cwd()}", "--"]
 
 
 def _furnish() -> None:
-    system.unshare(system.NEW_MOUNTS)
+    linux.unshare(linux.NEW_MOUNTS)
     system.run("mount", "--make-rprivate", "/")
     system.run("mount", "-t", "proc", "proc", "/proc")
     system.run("mount", "-t", "sysfs", "sysfs", "/sys")
@@ -93,7 +89,7 @@ def _supervise(child: int) -> int:
 def _be_first_process(command: tuple[str, ...]) -> NoReturn:
     status = 1
     try:
-        system.die_with_parent()
+        linux.die_with_parent()
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the daemons inherit the mask
         _furnish()
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
@@ -110,27 +106,27 @@ def _be_first_process(command: tuple[str, ...]) -> NoReturn:
 
 def run(command: tuple[str, ...], controller: relay.Endpoint | None) -> int:
     system.require_lab()
-    os.environ["PATH"] = system.search_path()
+    os.environ["PATH"] = linux.search_path()
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     for number in _SIGNALS - {signal.SIGCHLD}:  # the first process of a namespace gets only those it handles
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     outside = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("net", "pid")]
     try:
-        system.unshare(system.NEW_NETWORK)
+        linux.unshare(linux.NEW_NETWORK)
     except PermissionError as error:
         raise FloodwardError(
             "the lab may not make namespaces here; a container needs --privileged"
         ) from error
     system.run("ip", "link", "set", "lo", "up")
     listener = socket.create_server(("127.0.0.1", RELAY_PORT)) if controller else None
-    system.unshare(system.NEW_PIDS)
+    linux.unshare(linux.NEW_PIDS)
     first_process = os.fork()
     if first_process == 0:
         for descriptor in outside:
             os.close(descriptor)
         _be_first_process(command)
     for descriptor in outside:
-        system.join_namespace(descriptor)
+        linux.join_namespace(descriptor)
     if listener:
         threading.Thread(target=relay.serve, args=(listener, controller), daemon=True).start()
     return _supervise(first_process)

@@ -1,36 +1,28 @@
-"""What the lab needs from the machine, and the Linux calls that Python 3.10 lacks."""
+"""What the lab needs from the machine, and the way into its hosts' networks."""
 
-import ctypes
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from floodward.errors import FloodwardError
-
-NEW_MOUNTS, NEW_PIDS, NEW_NETWORK = 0x00020000, 0x20000000, 0x40000000
-_SET_PARENT_DEATH_SIGNAL = 1
+from floodward.linux import NEW_NETWORK, join_namespace, unshare
+from floodward.linux import search_path as search_path
 
 _PACKAGE_OF_PROGRAM = {
     "ovs-vswitchd": "openvswitch-switch",
     "mnexec": "mininet",
     "redis-server": "redis-server",
+    "hostapd": "hostapd",
+    "wpa_supplicant": "wpasupplicant",
     "ethtool": "ethtool",
     "ip": "iproute2",
     "ifconfig": "net-tools",
     "ping": "iputils-ping",
     "nsenter": "util-linux",
 }
-
-_libc = ctypes.CDLL(None, use_errno=True)
-
-
-def search_path() -> str:
-    """The PATH, with the system folders that an ordinary user's lacks on Debian."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"])
 
 
 def require_lab() -> None:
@@ -47,23 +39,6 @@ def require_lab() -> None:
         problems.append("root (run the same command with sudo)")
     if problems:
         raise FloodwardError(f"the lab needs {' and '.join(problems)}")
-
-
-def _check(result: int) -> None:
-    if result != 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-
-def unshare(kinds: int) -> None:
-    _check(_libc.unshare(kinds))
-
-
-def die_with_parent() -> None:
-    _check(_libc.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL))
-
-
-def join_namespace(descriptor: int) -> None:
-    _check(_libc.setns(descriptor, 0))
 
 
 def run(*command: str, stdin: str = "") -> str:
