@@ -1,47 +1,79 @@
-"""The --devices file: a table of name, mac and, optionally, ip."""
+"""The --devices file: a table of name, mac and, optionally, ip and secret."""
 
 import re
 import unicodedata
+from dataclasses import dataclass, field
 from ipaddress import ip_interface
 from pathlib import Path
 
 from floodward.access.addresses import canonical_mac, is_device_address, is_device_mac
 from floodward.access.registry import MAX_ADDRESSES, MAX_DEVICES, name_for
 from floodward.errors import FloodwardError
-from floodward.state import Device
+from floodward.state import Mac, Text
 from floodward.tables import read_rows
 
 MAX_NAME = 64
+MAX_SECRET = 128  # bytes
+AT_SITE = "radius"  # in place of a secret: only the site's server knows the device's credentials
 _FAULTS_SHOWN = 10
 _HEADINGS = {
     "name": r"(device|host)?name|device|host",
     "mac": r"mac(addr(ess)?)?",
     "ip": r"ip(v[46])?(addr(ess(es)?)?)?|address(es)?",
+    "secret": r".*secrets?|secret(key|eap|8021x).*|(eap|eappwd|8021x)password",
 }
 
+_Rows = list[tuple[int, list[str]]]
 
-def read_inventory(path: Path) -> list[Device]:
-    columns, rows = _find_columns(path, list(read_rows(path)))
-    body = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
+
+@dataclass(frozen=True)
+class Listing:
+    mac: Mac
+    name: Text
+    addresses: tuple[Text, ...] = ()
+    secret: str = field(default="", repr=False)
+
+
+class BadValue(ValueError):
+    def __init__(self, column: str, value: str, fault: str) -> None:
+        super().__init__(f"{value[:80]!r} {fault}")
+        self.unquoted = f"the {column} cell {fault}"
+
+
+def read_inventory(path: Path) -> list[Listing]:
+    columns, width, rows = _find_columns(path, list(read_rows(path)))
+    body = [(line, cells) for line, cells in rows if not _is_comment(cells, columns)]
     if len(body) > MAX_DEVICES:
         raise FloodwardError(f"{path} lists {len(body)} devices; a subdomain holds up to {MAX_DEVICES}")
-    devices, faults = [], []
+    listings, faults = [], []
     first_use: dict[str, int] = {}
     for line, cells in body:
-        if _columns(cells) == columns:
-            continue  # the header again, where two files were joined
         try:
-            device = _device(**{key: _cells(cells, positions) for key, positions in columns.items()})
-            for value in (f"name {device.name!r}", f"MAC {device.mac}", *device.fixed):
+            if (header := _columns(cells))["mac"] and not any(map(canonical_mac, cells)):
+                if header != columns:
+                    raise ValueError("this header differs from the first")
+                continue  # where two files were joined
+            if columns["secret"] and any(cells[width:]):
+                raise ValueError("it has more cells than the header: quote a cell that holds the separator")
+            one = listing(**{key: _cells(cells, positions) for key, positions in columns.items()})
+            for value in (f"MAC {one.mac}", f"name {one.name!r}", *one.addresses):
                 if first_use.setdefault(value, line) != line:
                     raise ValueError(f"{value} is also on line {first_use[value]}")
-            devices.append(device)
+            listings.append(one)
+        except BadValue as fault:  # where cells have slipped, the value may be a secret
+            faults.append(f"{path}, line {line}: {fault.unquoted if columns['secret'] else fault}")
         except ValueError as fault:
             faults.append(f"{path}, line {line}: {fault}")
     if faults:
         more = [f"and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
         raise FloodwardError("\n".join(faults[:_FAULTS_SHOWN] + more))
-    return devices
+    return listings
+
+
+def _is_comment(cells: list[str], columns: dict[str, list[int]]) -> bool:
+    if 0 in columns["secret"] and canonical_mac(_cells(cells, columns["mac"])):
+        return False  # a secret may begin with any character
+    return cells[0].startswith("#")
 
 
 def _columns(cells: list[str]) -> dict[str, list[int]]:
@@ -52,42 +84,56 @@ def _columns(cells: list[str]) -> dict[str, list[int]]:
     }
 
 
-def _find_columns(
-    path: Path, rows: list[tuple[int, list[str]]]
-) -> tuple[dict[str, list[int]], list[tuple[int, list[str]]]]:
+def _find_columns(path: Path, rows: _Rows) -> tuple[dict[str, list[int]], int, _Rows]:
+    """Where each kind of cell is, how many cells a row has, and the rows below the header."""
     for position, (line, cells) in enumerate(rows):
         columns = _columns(cells)
-        if len(columns["mac"]) > 1:
-            raise FloodwardError(f"{path}, line {line}: there is more than one mac column")
         if columns["mac"] and (len(cells) > 1 or not cells[0].startswith("#")):
-            return columns, rows[position + 1 :]
+            for key in ("mac", "secret"):
+                if len(columns[key]) > 1:
+                    raise FloodwardError(f"{path}, line {line}: there is more than one {key} column")
+            return columns, len(cells), rows[position + 1 :]
         if len(cells) > 1 and canonical_mac(cells[1]) and not cells[0].startswith("#"):
-            return {"name": [0], "mac": [1], "ip": [2]}, rows[position:]
-    raise FloodwardError(f"{path} has no mac column: its header should be name,mac,ip")
+            has_secrets = any(any(cells[3:]) for _, cells in rows[position:])
+            return {"name": [0], "mac": [1], "ip": [2], "secret": [3] * has_secrets}, 4, rows[position:]
+    raise FloodwardError(f"{path} has no mac column: its header should be name,mac,ip,secret")
 
 
 def _cells(cells: list[str], positions: list[int]) -> str:
     return " ".join(cells[position] for position in positions if position < len(cells)).strip()
 
 
-def _device(name: str, mac: str, ip: str) -> Device:
+def listing(name: str, mac: str, ip: str, secret: str) -> Listing:
+    """Raises ValueError for what no device can have."""
     canonical = canonical_mac(mac)
+    if not mac:
+        raise ValueError("the MAC is missing")
     if canonical is None or not is_device_mac(canonical):
-        raise ValueError(f"{mac!r} is not the MAC of a device" if mac else "the MAC is missing")
+        raise BadValue("mac", mac, "is not the MAC of a device")
     name = " ".join(name.split())
-    if len(name) > MAX_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
-        raise ValueError(f"a name has up to {MAX_NAME} printable characters, unlike {name[:80]!r}")
-    addresses = list(dict.fromkeys(_address(text) for text in re.findall(r"[^\s,;]+", ip)))
+    if secret and not name:
+        raise ValueError("a device with a secret needs a name, which is its identity")
+    if len(name) > MAX_NAME or _has_controls(name):
+        raise BadValue("name", name, f"is not a name of up to {MAX_NAME} printable characters")
+    addresses = tuple(dict.fromkeys(_address(text) for text in re.findall(r"[^\s,;]+", ip)))
     if len(addresses) > MAX_ADDRESSES:
         raise ValueError(f"a device has up to {MAX_ADDRESSES} addresses")
-    return Device(canonical, name or name_for(canonical), "listed", fixed=addresses)
+    if len(secret.encode()) > MAX_SECRET or _has_controls(secret):
+        raise ValueError(f"a secret has up to {MAX_SECRET} bytes, all printable and on one line")
+    return Listing(
+        canonical, name or name_for(canonical), addresses, AT_SITE if secret.lower() == AT_SITE else secret
+    )
+
+
+def _has_controls(text: str) -> bool:
+    return any(unicodedata.category(letter) == "Cc" for letter in text)
 
 
 def _address(text: str) -> str:
     try:
         address = str(ip_interface(text).ip)
     except ValueError:
-        raise ValueError(f"{text!r} is not an IP address") from None
+        raise BadValue("ip", text, "is not an IP address") from None
     if not is_device_address(address):
         raise ValueError(f"{address} is not an address that a device can have")
     return address

@@ -1,19 +1,28 @@
 """floodward devices, and floodward reset."""
 
+import os
+import stat
+import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from floodward import home
-from floodward.errors import FloodwardError
 
-state_dir_option = click.option(
-    "--state-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    callback=lambda context, parameter, folder: folder or home.state_dir(),
-    help="The controller's state folder, if it was given one.",
-)
+
+def _state_dir_option(exists: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--state-dir",
+        type=click.Path(exists=exists, file_okay=False, path_type=Path),
+        callback=lambda context, parameter, folder: folder or home.state_dir(),
+        help="The controller's state folder, if it was given one.",
+    )
+
+
+state_dir_option = _state_dir_option(exists=True)
 
 
 def _clock(moment: float) -> str:
@@ -22,14 +31,14 @@ def _clock(moment: float) -> str:
 
 @click.group()
 def devices() -> None:
-    """See who is on the network, and admit those who wait."""
+    """See who is on the network, and add, admit or revoke devices."""
 
 
 @devices.command("list")
 @state_dir_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def list_devices(state_dir: Path, as_json: bool) -> None:
-    """List admitted, waiting and blocked devices."""
+    """List every known device, and how it gets in."""
     import msgspec
     from rich.console import Console
     from rich.table import Column, Table
@@ -56,39 +65,67 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
 
 
 @devices.command()
+@click.argument("name")
+@click.argument("mac", required=False)
+@click.argument("addresses", metavar="[IP]...", nargs=-1)
+@_state_dir_option(exists=False)
+def add(name: str, mac: str | None, addresses: tuple[str, ...], state_dir: Path) -> None:
+    """Give a device a secret for 802.1X, and print its wpa_supplicant configuration.
+
+    From then on its MAC alone does not admit it. A known device needs only its NAME.
+    """
+    from floodward.access import management
+    from floodward.access.dot1x.supplicant import supplicant_config
+
+    folder, new = management.add(state_dir, name, mac, addresses)
+    with suppress(OSError):  # the shell makes the file of a redirection readable by everyone
+        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            os.fchmod(sys.stdout.fileno(), 0o600)
+    click.echo(supplicant_config(new.name, new.secret), nl=False)
+    management.announce(folder, [new.mac])
+    click.echo(
+        f"# Added {new.name} ({new.mac}). Save this on it, and run: wpa_supplicant -D wired -i eth0 -c FILE",
+        err=True,
+    )
+
+
+@devices.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@state_dir_option
+def revoke(names: tuple[str, ...], state_dir: Path) -> None:
+    """Shut devices out, given by name, MAC or address, until they are approved or added again."""
+    from floodward.access import management
+
+    known = management.known_devices(state_dir)
+    chosen = [one for name in names for one in management.find(state_dir, known, name, shut_out=False)]
+    management.revoke(chosen)
+    for device in {device.mac: device for _, device in chosen}.values():
+        click.echo(f"Revoked {device.name} ({device.mac}).")
+
+
+@devices.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--all", "everyone", is_flag=True, help="Admit every waiting device.")
 @state_dir_option
 def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
-    """Admit waiting devices, given by name, MAC or address."""
-    from floodward import state
-    from floodward.access.addresses import canonical_mac
+    """Admit waiting or revoked devices, given by name, MAC or address."""
+    from floodward.access import management
     from floodward.access.roster import roster
 
     if bool(names) == everyone:
         raise click.UsageError("give either the devices' names or --all")
-    known = [(folder, one) for folder in state.folders(state_dir) for one in state.read(folder, state.Device)]
-    chosen = [(folder, device) for folder, device in known if everyone and not device.admitted]
+    known = management.known_devices(state_dir)
+    chosen = [one for one in known if everyone and not one.device.admitted]
     for name in names:
-        found = [
-            (folder, device)
-            for folder, device in known
-            if name == device.name or canonical_mac(name) == device.mac or name in device.addresses
-        ]
-        if not found:
-            raise FloodwardError(f"no device {name!r} is known in {state_dir}: see `floodward devices list`")
-        found = [pair for pair in found if not pair[1].admitted] or found
-        found = [pair for pair in found if pair[1].present] or found
-        if len({device.mac for _, device in found}) > 1:
-            choices = ", ".join(f"{device.name} ({device.mac})" for _, device in found)
-            raise FloodwardError(f"{name!r} could be any of {choices}: give the MAC")
-        chosen += found
-    for folder in dict.fromkeys(folder for folder, _ in chosen):
-        macs = tuple(device.mac for home_folder, device in chosen if home_folder == folder)
-        state.submit(folder, state.Request("approve", macs))
+        found = management.find(state_dir, known, name, shut_out=True)
+        chosen += [one for one in found if one.device.revoked or not one.device.admitted] or found
+    management.approve(chosen)
     blocked_until = {entry.mac: entry.blocked_until for entry in roster(state_dir)}
-    for _, device in chosen:
-        click.echo(f"Admitted {device.name} ({device.mac}).")
+    for device in {device.mac: device for _, device in chosen}.values():
+        who = f"{device.name} ({device.mac})"
+        click.echo(
+            f"{who} gets in once it authenticates by 802.1X." if device.secured else f"Admitted {who}."
+        )
         if until := blocked_until.get(device.mac):
             click.echo(f"It stays blocked until {_clock(until)}. `floodward reset` lifts every block.")
     if not chosen:
@@ -98,7 +135,7 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
 @click.command()
 @state_dir_option
 def reset(state_dir: Path) -> None:
-    """Forget every device and block. A running controller keeps only its --devices file."""
+    """Forget every device and block. The inventory stays, with what was added and revoked."""
     from floodward import state
 
     folders = state.folders(state_dir)

@@ -15,6 +15,8 @@ UPLINK = "uplink"  # a port of the first subdomain, there while a replay needs i
 _FIRST_PORT = 6653
 _STARTUP_S = 600  # the first start compiles the kernels
 
+Row = tuple[str, str, str, str]
+
 
 class Controller:
     def __init__(self, app: str, name: str, port: int, arguments: Sequence[str]) -> None:
@@ -48,9 +50,9 @@ def start_central() -> Controller:
 
 
 def start_subdomain(
-    subdomain: Subdomain, position: int, devices: list[tuple[str, str, str]], options: Sequence[str]
+    subdomain: Subdomain, position: int, devices: list[Row], options: Sequence[str]
 ) -> Controller:
-    """`devices` are the rows of its inventory: name, MAC and address."""
+    """`devices` are the rows of its inventory: name, MAC, address and secret."""
     inventory = sandbox.FOLDER / f"{subdomain.name}.csv"
     _write_inventory(inventory, devices)
     arguments = [f"--devices={inventory}", f"--name={subdomain.name}", *options]
@@ -64,6 +66,7 @@ def start_subdomain(
     return Controller("subdomain", subdomain.name, _FIRST_PORT + 1 + position, arguments)
 
 
-def _write_inventory(path: Path, devices: list[tuple[str, str, str]]) -> None:
+def _write_inventory(path: Path, devices: list[Row]) -> None:
+    path.touch(0o600)
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("name", "mac", "ip"), *devices])
+        csv.writer(file).writerows([("name", "mac", "ip", "secret"), *devices])

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from mininet.net import Mininet
 from mininet.node import OVSSwitch
 
+from floodward.access.dot1x.supplicant import new_secret
 from floodward.errors import FloodwardError
 from floodward.lab import controllers, doorway, layout, ordinary, sandbox, system
 from floodward.lab.controllers import Controller
@@ -18,12 +19,16 @@ _CONNECT_S = 30
 
 class Lab:
     def __init__(
-        self, topology: layout.Topology, options: Sequence[str] | None = (), strangers: Collection[str] = ()
+        self,
+        topology: layout.Topology,
+        options: Sequence[str] | None = (),
+        strangers: Collection[str] = (),
+        with_secrets: bool = False,
     ) -> None:
         """Start a topology.
 
         `options` are flags for the subdomains' controllers; with None, every switch uses the sandbox's relay.
-        `strangers` are hosts that no inventory lists.
+        `strangers` are hosts that no inventory lists. `with_secrets`, the others use 802.1X.
         """
         if not sandbox.is_inside():
             raise FloodwardError("a lab starts only inside a sandbox")
@@ -39,10 +44,13 @@ class Lab:
         self.controllers: list[Controller] = []  # of the subdomains, in their order
         self.central: Controller | None = None
         self.chatter = ordinary.Chatter()
+        self._secrets = {one.name: new_secret() for group in self.members for one in group if with_secrets}
 
         ports = dict.fromkeys(topology.switches(), sandbox.RELAY_PORT)
         if options is not None:
             ports = self._start_controllers(layout.backbone_of(topology), options)
+        for name, secret in self._secrets.items():
+            ordinary.authenticate(self.devices[name], name, secret)
         self._connect(ports)
         for hub in self.hubs:
             ordinary.serve(hub)
@@ -69,7 +77,7 @@ class Lab:
             self.central = controllers.start_central()
             ports[backbone] = self.central.port
         for position, (subdomain, members) in enumerate(zip(self.subdomains, self.members, strict=True)):
-            rows = [(device.name, self.net[device.name].MAC(), device.ip) for device in members]
+            rows = [(name, self.net[name].MAC(), ip, self._secrets.get(name, "")) for name, ip, _ in members]
             self.controllers.append(controllers.start_subdomain(subdomain, position, rows, options))
             ports |= dict.fromkeys(subdomain.switches, self.controllers[-1].port)
             if position == 0:  # it fills the kernel cache for the others

@@ -24,7 +24,9 @@ import dns.rrset
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from floodward.lab import broker, system
+from floodward.access.dot1x.supplicant import supplicant_config
+from floodward.access.private_files import write_private
+from floodward.lab import broker, sandbox, system
 
 PATIENCE_S = 3
 _PAUSE_S = (1.0, 3.0)
@@ -134,6 +136,14 @@ def announce(device: Device, mac: str) -> None:
     request = bytes.fromhex("0001 0800 06 04 0001") + own + bytes(6) + own[6:]
     with system.network_of(device.pid), socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
         link.sendto(request, (f"{device.name}-eth0", 0x0806, 0, 0, b"\xff" * 6))
+
+
+def authenticate(device: Device, identity: str, secret: str) -> None:
+    """Start a stock wpa_supplicant on a device."""
+    config = sandbox.FOLDER / f"{device.name}.supplicant"
+    write_private(config, supplicant_config(identity, secret).encode())
+    with system.network_of(device.pid):
+        system.run("wpa_supplicant", "-B", "-D", "wired", "-i", f"{device.name}-eth0", "-c", str(config))
 
 
 class Chatter:

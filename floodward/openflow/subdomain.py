@@ -9,7 +9,7 @@ from floodward import state
 from floodward.access.addresses import is_device_mac
 from floodward.access.allowlist import AllowList
 from floodward.access.bans import Bans
-from floodward.access.inventory import read_inventory
+from floodward.access.listings import Listings
 from floodward.access.registry import Outcome, Registry
 from floodward.config import Settings
 from floodward.detect.model import load_model
@@ -23,6 +23,7 @@ from floodward.openflow.inspector import Inspector
 from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
 from floodward.openflow.pipeline import Reason
+from floodward.openflow.port_access import PortAccess
 from floodward.openflow.questions import Question, read_question
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
@@ -40,7 +41,7 @@ class Subdomain:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.allowed = AllowList(settings.allow)
-        self._inventory = read_inventory(settings.devices) if settings.devices else None
+        listings = Listings(settings.devices, settings.state_dir, settings.name)
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)
         log.info("loading the detector; the first start compiles it, which can take a minute")
@@ -53,6 +54,7 @@ class Subdomain:
         self._admission = Admission(settings, self.fabric, self.registry)
         self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
         self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
+        self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
         self._notices = Notices(log)
         self._counts: Counts | None = None
         self._next_upkeep = self._next_gate = self._last_connection = 0.0
@@ -66,7 +68,7 @@ class Subdomain:
         self._restore()
 
     def _restore(self) -> None:
-        self.registry.start(self._inventory)
+        self.port_access.apply_inventory()
         if self.settings.monitor:
             self.bans.clear()
         for ban in list(self.bans.in_force.values()):
@@ -96,6 +98,7 @@ class Subdomain:
     def stop(self) -> None:
         for switch in self.fabric.switches.values():
             switch.delete(pipeline.gate())  # new connections need not wait for it to expire
+        self.port_access.stop()
         self._save_counts()
         self.store.close()
 
@@ -121,6 +124,7 @@ class Subdomain:
         if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
             self._last_connection = 0
             self._report_missing_ports()
+        self.port_access.tick()
 
     def answer(self, switch: Switch, packet_in: Any) -> None:
         place = self.fabric.places.get((switch.id, packet_in.match["in_port"]))
@@ -131,6 +135,8 @@ class Subdomain:
             if place == self.network.backbone and self.resolver.peers:
                 self.resolver.peers.hear_probe(probes.token_in(frame))
             self.fabric.hear(probes.token_in(frame), place)
+        elif reason is Reason.EAPOL:
+            self.port_access.receive(place, frame)
         elif question := read_question(switch, place, frame):
             if reason is Reason.UNKNOWN_TARGET:
                 self.resolver.unknown_target(question)
@@ -147,10 +153,15 @@ class Subdomain:
     def judge_sender(self, question: Question) -> None:
         outcome = self._admission.judge(question)
         sender = self.registry.devices.get(question.source_mac)
-        if outcome is Outcome.FORGED and sender and not self.allowed.covers(sender):
+        if outcome is Outcome.BARRED:
+            self.port_access.challenge(question.place, question.source_mac)
+        elif outcome is Outcome.FORGED and sender and not self.allowed.covers(sender):
             self._inspector.inspect_forgery(question.frame, sender)
 
     def _obey(self, request: state.Request) -> None:
+        if request.action == "reload":
+            self.port_access.reload()
+            return
         if request.action == "approve":
             for mac in request.macs:
                 self.registry.approve(mac)
@@ -164,7 +175,7 @@ class Subdomain:
                 self._engine.forgive(ip_address(address))
             self.registry.forget(device)
         self.registry.keep_outsiders(())
-        self.registry.start(self._inventory)
+        self.port_access.apply_inventory()
         log.info("forgot all devices and blocks")
 
     def _may_be_trunk(self, place: Place) -> bool:
@@ -177,6 +188,7 @@ class Subdomain:
         self.network.update_ports()
         self.registry.keep_outsiders(self.network.neighbours)
         self._enforcer.update_all()
+        self.port_access.ports_changed()
 
     def _device_changed(self, mac: str) -> None:
         self.store.put(Device, mac, self.registry.devices.get(mac))

@@ -15,7 +15,7 @@ EXPECTED = [("camera", "02:00:00:00:0a:01", ["10.0.0.1"]), ("lamp", "02:00:00:00
 
 def read(folder, text):
     (folder / "devices.csv").write_bytes(text.encode())
-    return [(device.name, device.mac, device.fixed) for device in read_inventory(folder / "devices.csv")]
+    return [(one.name, one.mac, list(one.addresses)) for one in read_inventory(folder / "devices.csv")]
 
 
 @pytest.mark.parametrize(

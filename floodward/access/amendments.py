@@ -1,0 +1,56 @@
+"""What `floodward devices` has added to a subdomain's inventory, and revoked. It outlasts a reset."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from floodward.access.inventory import Listing
+from floodward.access.private_files import write_private
+from floodward.errors import FloodwardError
+from floodward.state import Mac, Text
+
+VERSION = 1
+FILE = "inventory.json"
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Amendments(_Versioned):
+    added: list[Listing] = msgspec.field(default_factory=list)
+    revoked: dict[Mac, Text] = msgspec.field(default_factory=dict)  # with their names
+
+
+def read_amendments(folder: Path) -> Amendments:
+    path = folder / FILE
+    try:
+        content = path.read_bytes()
+        if (version := msgspec.json.decode(content, type=_Versioned).version) != VERSION:
+            raise FloodwardError(f"{path} has format {version}; this Floodward reads format {VERSION}")
+        return msgspec.json.decode(content, type=Amendments)
+    except (FileNotFoundError, NotADirectoryError):
+        return Amendments(VERSION)
+    except OSError as error:
+        raise FloodwardError(f"cannot read {path}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FloodwardError(
+            f"{path} is damaged ({error}): restore it, or delete it and add and revoke its devices again"
+        ) from error
+
+
+@contextmanager
+def amending(folder: Path) -> Iterator[Amendments]:
+    """Saves what the block changes. Commands that run at once take turns."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        amendments = read_amendments(folder)
+        yield amendments
+        write_private(folder / FILE, msgspec.json.format(msgspec.json.encode(amendments)))
+    finally:
+        os.close(lock)

@@ -1,0 +1,77 @@
+"""The access that an authentication grants: its start, its renewal and its end."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from floodward.access.inventory import MAX_NAME
+from floodward.access.registry import MAX_DEVICES, MAX_PER_PORT, Registry, name_for
+from floodward.state import Device, Place, Session
+
+RENEWAL_S = 60  # before the end, or half the lifetime if that is less
+SHORTEST_S = 2
+# Left to a device that could not renew through no fault of its own.
+GRACE_S = 15
+
+
+class Sessions:
+    def __init__(self, registry: Registry, lifetime_s: float) -> None:
+        self._registry = registry
+        self._lifetime_s = lifetime_s
+        self._excused: set[str] = set()
+
+    def __iter__(self) -> Iterator[tuple[Device, Session, Place]]:
+        for device in list(self._registry.devices.values()):
+            if device.session and device.place:
+                yield device, device.session, device.place
+
+    def holder(self, mac: str, place: Place) -> Device | None:
+        device = self._registry.devices.get(mac)
+        return device if device and device.session and device.place == place else None
+
+    def grant(self, mac: str, place: Place, identity: str, home: str, lifetime_s: float, now: float) -> bool:
+        """False if there is no room for a newcomer."""
+        device = self._registry.devices.get(mac)
+        if device is None or not device.admitted:
+            if not self._make_room(place):
+                return False
+            if device:
+                self._registry.forget(device)
+            device = Device(mac, self._free_name(identity, mac), "enrolled")
+        lifetime_s = max(lifetime_s or self._lifetime_s, SHORTEST_S)
+        until = now + lifetime_s
+        device.session = Session(identity, until - min(RENEWAL_S, lifetime_s / 2), until)
+        device.secured, device.home, device.visiting = True, home, ""
+        self._excused.discard(mac)
+        self._registry.seat(device, place, now)
+        return True
+
+    def prolong(self, device: Device, now: float, once: bool = False) -> None:
+        """With `once`, for what the device itself could have brought about."""
+        if not device.session or device.session.until >= now + GRACE_S:
+            return
+        if once:
+            if device.mac in self._excused:
+                return
+            self._excused.add(device.mac)
+        device.session = replace(device.session, until=now + GRACE_S)
+        self._registry.changed(device.mac)
+
+    def end(self, device: Device) -> None:
+        self._excused.discard(device.mac)
+        self._registry.unseat(device)
+
+    def _make_room(self, place: Place) -> bool:
+        if sum(device.admitted for device in self._registry.at(place)) >= MAX_PER_PORT:
+            return False
+        admitted = [device for device in self._registry.devices.values() if device.admitted]
+        if len(admitted) < MAX_DEVICES:
+            return True
+        absent = [device for device in admitted if device.standing == "enrolled" and not device.present]
+        if absent:
+            self._registry.forget(min(absent, key=lambda device: device.seen))
+        return bool(absent)
+
+    def _free_name(self, identity: str, mac: str) -> str:
+        is_taken = any(device.name == identity for device in self._registry.devices.values())
+        return name_for(mac) if is_taken or len(identity) > MAX_NAME else identity
