@@ -30,6 +30,7 @@ class Controller:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
+        self.pid = self._process.pid
 
     def check(self) -> None:
         if self._process.poll() is not None:
