@@ -7,14 +7,17 @@ from typing import Literal
 import msgspec
 
 from floodward import state
-from floodward.state import Ban, Device, Host
+from floodward.state import Ban, Device, Host, OutsideBan
+
+Status = Literal["admitted", "waiting", "blocked", "revoked", "unauthenticated"]
 
 
 class Entry(msgspec.Struct, frozen=True):
     name: str
     mac: str
     addresses: list[str]
-    status: Literal["admitted", "waiting", "blocked"]
+    status: Status
+    authentication: Literal["802.1X", "MAC"]
     subdomain: str
     remote: bool  # another subdomain's device, known from the bus
     present: bool
@@ -25,26 +28,55 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 def as_host(device: Device, bans: tuple[Ban, ...]) -> Host:
-    return Host(device.subdomain, device.mac, device.name, tuple(device.addresses), device.present, bans)
+    return Host(
+        device.subdomain,
+        device.mac,
+        device.name,
+        tuple(device.addresses),
+        device.present,
+        bans,
+        secured=device.secured,
+        revoked=device.revoked,
+        home=device.home,
+        visiting=device.visiting,
+        fixed=tuple(device.fixed),
+        leases=dict(device.leases),
+        vlans=dict(device.vlans),
+    )
 
 
 def roster(top: Path) -> list[Entry]:
     entries: dict[tuple[str, str], Entry] = {}
     for folder in state.folders(top):
         running = state.in_use(folder)
-        bans = state.read(folder, Ban)
+        bans: dict[str | None, tuple[Ban, ...]] = {}
+        for ban in known_blocks(folder):
+            bans[ban.mac] = (*bans.get(ban.mac, ()), ban)
         for host in state.read(folder, Host):
             entries.setdefault((host.subdomain, host.mac), _entry(host, None, running))
         for device in state.read(folder, Device):
-            host = as_host(device, tuple(ban for ban in bans if ban.mac == device.mac))
+            host = as_host(device, bans.get(device.mac, ()))
             entries[host.subdomain, host.mac] = _entry(host, device, running)
-    return sorted(entries.values(), key=lambda entry: (entry.remote, entry.subdomain, entry.name))
+    present = {entry.mac for entry in entries.values() if entry.present and entry.status != "waiting"}
+    current = [entry for entry in entries.values() if entry.present or entry.mac not in present]
+    return sorted(current, key=lambda entry: (entry.remote, entry.subdomain, entry.name))
 
 
 def known_blocks(folder: Path) -> list[Ban]:
     """A controller's own blocks, ended ones too, and those in force that others have told it of."""
     relayed = [ban for host in state.read(folder, Host) for ban in host.bans]
+    relayed += [record.ban for record in state.read(folder, OutsideBan)]
     return sorted(state.read(folder, Ban) + relayed, key=lambda ban: ban.since)
+
+
+def _status(host: Host, device: Device | None, ban: Ban | None) -> Status:
+    if host.revoked:
+        return "revoked"
+    if ban:
+        return "blocked"
+    if device and not device.admitted:
+        return "waiting"
+    return "unauthenticated" if host.secured and not host.present else "admitted"
 
 
 def _entry(host: Host, device: Device | None, running: bool) -> Entry:
@@ -53,7 +85,8 @@ def _entry(host: Host, device: Device | None, running: bool) -> Entry:
         name=host.name,
         mac=host.mac,
         addresses=list(host.addresses),
-        status="blocked" if ban else "waiting" if device and not device.admitted else "admitted",
+        status=_status(host, device, ban),
+        authentication="802.1X" if host.secured else "MAC",
         subdomain=host.subdomain,
         remote=device is None,
         present=host.present and running,

@@ -1,125 +1,153 @@
-"""Messages between controllers, over Redis channels. Redis stores nothing: each connection starts anew."""
+"""Messages between controllers, over Redis channels. Redis stores none: each connection starts anew."""
 
 import logging
+import secrets
+import time
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 from os_ken.lib import hub
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from floodward.errors import FloodwardError
 from floodward.federation import messages
+from floodward.federation.address import ANSWER_WITHIN_S, Address, Endpoint
+from floodward.federation.channels import Channel
 from floodward.federation.messages import Message
 from floodward.openflow.pacing import Notices
 
-TO_ALL = "floodward:all"
-RETRY_S = 0.2
-TIMEOUT_S = 3
+RETRY_S = 0.1
+QUIET_S = 0.5
+ASK_SENTINEL_EVERY_S = 1
 MAX_UNSENT = 16384
+FAULTS = (redis.RedisError, OSError, FloodwardError)
 
 log = logging.getLogger(__name__)
 
 
-def channel_to(subdomain: str) -> str:
-    return f"floodward:to:{subdomain}"
-
-
-def channel_from(subdomain: str) -> str:
-    return f"floodward:from:{subdomain}"
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 class Bus:
-    """Publishing never waits. After a loss `connected` is called again, to make it good."""
+    """Publishing never waits, and drops the message while there is no connection."""
 
     def __init__(
         self,
-        url: str,
-        patterns: list[str],
+        address: Address,
+        patterns: list[Channel],
         connected: Callable[[], None],
-        received: Callable[[str, Message], None],
+        received: Callable[[Channel, Message], None],
     ) -> None:
-        try:
-            self._redis = redis.Redis.from_url(
-                url, socket_timeout=TIMEOUT_S, socket_connect_timeout=TIMEOUT_S, retry=Retry(NoBackoff(), 0)
-            )
-            self._redis.connection_pool.make_connection()
-        except (ValueError, TypeError, redis.RedisError) as error:
-            raise FloodwardError(f"--bus is not a Redis URL: {error}") from error
-        self.is_up = False
-        self._where = without_password(url)
+        self.client: redis.Redis | None = None  # while connected
+        self.connection = ""
+        self._address = address
         self._patterns = patterns
         self._connected = connected
         self._received = received
         self._unsent = hub.Queue()
         self._notices = Notices(log)
-        self._threads: list[Any] = []
+        self._thread: Any = None
 
     def start(self) -> None:
-        self._threads = [hub.spawn(self._listen), hub.spawn(self._send)]
+        self._thread = hub.spawn(self._stay_connected)
 
-    def stop(self) -> None:
-        for thread in self._threads:
-            hub.kill(thread)
+    def stop(self, last_words: tuple[Channel, Message] | None = None) -> None:
+        client = self.client
+        if self._thread:
+            hub.kill(self._thread)
+        if client and last_words:
+            try:
+                client.publish(last_words[0], messages.encode(last_words[1]))
+            except FAULTS as error:
+                log.warning("could not tell the centre that this controller is stopping: %s", error)
 
-    def publish(self, channel: str, message: Message) -> None:
-        if self._unsent.qsize() >= MAX_UNSENT:
-            self.is_up = False
-        if self.is_up:
+    def publish(self, channel: Channel, message: Message) -> None:
+        if self.client and self._unsent.qsize() < MAX_UNSENT:
             self._unsent.put((channel, messages.encode(message)))
 
-    def _send(self) -> None:
+    def _stay_connected(self) -> None:
         while True:
-            batch = self._redis.pipeline(transaction=False)
+            was = self.connection
+            try:
+                primary = self._address.primary()
+                with self._address.client(primary) as client, client.pubsub() as subscription:
+                    self._subscribe(client, subscription, primary)
+                    self._serve(client, subscription, primary)
+            except FAULTS as error:
+                if self._notices.due(type(error).__name__) or self.connection != was:
+                    log.warning("no bus at %s, still trying: %s", self._address, error)
+            hub.sleep(RETRY_S)
+
+    def _subscribe(self, client: Any, subscription: Any, primary: Endpoint | None) -> None:
+        # A replica would accept messages too, and show them to its own clients alone.
+        if primary and client.role()[0] != b"master":
+            raise ConnectionError(f"{primary[0]} is not the primary")
+        subscription.psubscribe(*self._patterns)
+        for _ in self._patterns:
+            if subscription.get_message(timeout=ANSWER_WITHIN_S) is None:
+                raise TimeoutError("it does not answer")
+
+    def _serve(self, client: Any, subscription: Any, primary: Endpoint | None) -> None:
+        """Raises the first fault of any of its threads."""
+        faults = hub.Queue()
+
+        def run(job: Callable[[Any], None], subject: Any) -> None:
+            try:
+                job(subject)
+            except Exception as error:
+                faults.put(error if isinstance(error, FAULTS) else ConnectionError(repr(error)))
+
+        self.client, self.connection, self._unsent = client, secrets.token_hex(8), hub.Queue()
+        threads = [hub.spawn(run, self._send, client), hub.spawn(run, self._listen, subscription)]
+        if primary:
+            threads.append(hub.spawn(run, self._watch, primary))
+        try:
+            log.info("connected to the bus at %s", self._address)
+            self._connected()
+            raise faults.get()
+        finally:
+            self.client = None
+            for thread in threads:
+                hub.kill(thread)
+
+    def _send(self, client: Any) -> None:
+        while True:
+            batch = client.pipeline(transaction=False)
             batch.publish(*self._unsent.get())
             while not self._unsent.empty():
                 batch.publish(*self._unsent.get())
             try:
                 batch.execute()
-            except (redis.RedisError, OSError) as error:
-                self._lost(error)
+            except redis.ResponseError as error:  # its text quotes the message
+                raise ConnectionError(str(error).rpartition("caused error: ")[2]) from None
 
-    def _listen(self) -> None:
+    def _listen(self, subscription: Any) -> None:
+        pinged = 0.0
         while True:
-            try:
-                with self._redis.pubsub() as subscription:
-                    self._follow(subscription)
-            except (redis.RedisError, OSError) as error:
-                self._lost(error)
-            hub.sleep(RETRY_S)
-
-    def _follow(self, subscription: Any) -> None:
-        subscription.psubscribe(*self._patterns)
-        for _ in self._patterns:
-            if subscription.get_message(timeout=TIMEOUT_S) is None:
-                raise TimeoutError("it does not answer")
-        self.is_up = True
-        log.info("connected to the bus at %s", self._where)
-        self._connected()
-        while self.is_up:
-            delivery = subscription.get_message(timeout=1)
-            if delivery is None:
+            if delivery := subscription.get_message(timeout=QUIET_S):
+                pinged = 0
+                if delivery["type"] == "pmessage":
+                    self._deliver(Channel(delivery["channel"].decode(errors="replace")), delivery["data"])
+                hub.sleep(0)
+            elif not pinged:
+                pinged = time.monotonic()
                 subscription.ping()  # a link that has died in silence shows only when used
-            elif delivery["type"] == "pmessage":
-                self._deliver(delivery["channel"].decode(errors="replace"), delivery["data"])
-            elif delivery["type"] == "psubscribe":
-                return  # the client has reconnected by itself, and messages may have been missed
-            hub.sleep(0)
+            elif time.monotonic() - pinged > ANSWER_WITHIN_S:
+                raise TimeoutError("it does not answer")
 
-    def _deliver(self, channel: str, data: bytes) -> None:
+    def _watch(self, primary: Endpoint) -> None:
+        """A primary that the Sentinels have lost may still be within our reach."""
+        while True:
+            hub.sleep(ASK_SENTINEL_EVERY_S)
+            try:
+                named = self._address.primary()
+            except FAULTS:
+                continue
+            if named != primary:
+                raise ConnectionError("the Sentinels have chosen another primary")
+
+    def _deliver(self, channel: Channel, data: bytes) -> None:
         try:
-            self._received(channel.rpartition(":")[2], messages.decode(data))
+            self._received(channel, messages.decode(data))
         except ValueError as error:
             self._notices.warn(channel, "ignored a message on %r: %r", channel, str(error))
-
-    def _lost(self, error: Exception) -> None:
-        if self._notices.due("lost") or self.is_up:
-            log.warning("no bus at %s, still trying: %s", self._where, error)
-        self.is_up = False
+        except Exception:  # one message must not cost the connection
+            if self._notices.due("fault"):
+                log.exception("fault while handling a message on %r", channel)

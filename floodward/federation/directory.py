@@ -1,80 +1,90 @@
-"""The hosts of other subdomains, as their controllers have described them."""
+"""The centre's decisions, as one controller looks them up. They are stored, for when the bus is down."""
 
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 
+from floodward import state
+from floodward.federation.ledger import occupied_by
+from floodward.federation.messages import Record
 from floodward.openflow.enforcer import reason_for
 from floodward.openflow.pacing import Notices
-from floodward.state import Ban, Host, Store
+from floodward.state import Attachment, Ban, Host, OutsideBan, Store
 
 log = logging.getLogger(__name__)
 
 
 class Directory:
-    def __init__(self, store: Store, changed: Callable[[str], None]) -> None:
+    def __init__(self, store: Store, here: str = "") -> None:
+        """A subdomain gives its name, and then finds only other subdomains' hosts as certified."""
+        self._here = here
+        self.changed: Callable[[Record | None, Record | None], None] = lambda old, new: None
+        self.hosts: dict[str, Host] = {}
+        self.others: dict[str, OutsideBan | Attachment] = {}
         self._store = store
-        self._changed = changed
-        self._by_subdomain: dict[str, dict[str, Host]] = {}
-        self._by_mac: dict[str, dict[str, Host]] = {}
-        self._by_address: dict[str, dict[str, Host]] = {}
+        self._by_address: dict[str, tuple[Host, ...]] = {}
         self._notices = Notices(log)
+        for host in state.read(store.folder, Host):
+            self._index(host.key, host)
+        self.others |= {one.key: one for one in state.read(store.folder, OutsideBan)}
+        self.others |= {one.key: one for one in state.read(store.folder, Attachment)}
 
-    def lists(self) -> dict[str, list[Host]]:
-        return {subdomain: list(hosts.values()) for subdomain, hosts in self._by_subdomain.items()}
-
-    def macs(self) -> list[str]:
-        return list(self._by_mac)
+    def __iter__(self) -> Iterator[Record]:
+        return iter([*self.hosts.values(), *self.others.values()])
 
     def certified(self, mac_or_address: str) -> Host | None:
-        """Where two subdomains claim the same, the earlier claim stands."""
-        claims = self._by_mac.get(mac_or_address) or self._by_address.get(mac_or_address, {})
-        return next((host for host in claims.values() if host.present), None)
+        hosts = (
+            [self.hosts[mac_or_address]] if mac_or_address in self.hosts else self.occupants(mac_or_address)
+        )
+        return next((host for host in hosts if host.present and host.subdomain != self._here), None)
+
+    def is_taken(self, mac_or_address: str) -> bool:
+        """Whether it is in use in another subdomain, or kept there for a device in the inventory."""
+        hosts = self.occupants(mac_or_address)
+        is_kept = any(self._here not in (host.subdomain, host.home) for host in hosts)
+        return is_kept or self.certified(mac_or_address) is not None
+
+    def occupants(self, address: str) -> tuple[Host, ...]:
+        return self._by_address.get(address, ())
+
+    def bans_on(self, mac: str) -> list[Ban]:
+        host = self.hosts.get(mac)
+        return [ban for ban in host.bans if ban.until > time.time()] if host else []
 
     def block_on(self, mac: str) -> Ban | None:
-        bans = (ban for host in self._by_mac.get(mac, {}).values() for ban in host.bans if ban.key == mac)
-        return max(bans, key=lambda ban: ban.until, default=None)
+        """The longest of those that stop the whole device."""
+        return max(
+            (ban for ban in self.bans_on(mac) if ban.key == mac), key=lambda ban: ban.until, default=None
+        )
 
-    def replace(self, subdomain: str, hosts: list[Host]) -> None:
-        listed = {host.mac: host for host in hosts}
-        for mac in [*self._by_subdomain.setdefault(subdomain, {}), *listed]:
-            self.update(subdomain, mac, listed.get(mac))
-
-    def update(self, subdomain: str, mac: str, host: Host | None) -> None:
-        if host and (host.subdomain, host.mac) != (subdomain, mac):
-            raise ValueError(f"{subdomain} describes a host that is not its own")
-        old = self._by_subdomain.get(subdomain, {}).get(mac)
-        if host == old:
+    def put(self, key: str, record: Record | None) -> None:
+        old = self.hosts.get(key) or self.others.get(key)
+        either = record or old
+        if either is None or record == old:
             return
-        _set(self._by_subdomain, subdomain, mac, host)
-        _set(self._by_mac, mac, subdomain, host)
-        addresses = host.addresses if host else ()
-        for address in {*addresses, *(old.addresses if old else ())}:
-            _set(self._by_address, address, f"{subdomain} {mac}", host if address in addresses else None)
-        self._changed(mac)
-        if either := host or old:
-            self._store.put(Host, either.key, host)
-        if host:
-            self._announce(host, old.bans if old else ())
+        self._index(key, record)
+        self._store.put(type(either), key, record)  # type: ignore[type-var]
+        self.changed(old, record)
+        if isinstance(record, Host):
+            for ban in record.bans:
+                if not (isinstance(old, Host) and ban in old.bans):
+                    self._announce(ban, f"{record.name} ({ban.source}, {record.mac})")
+        elif isinstance(record, OutsideBan):
+            self._announce(record.ban, f"{record.ban.source or 'many sources'} outside")
 
-    def _announce(self, host: Host, known: tuple[Ban, ...]) -> None:
-        for ban in host.bans:
-            if ban not in known and self._notices.due((ban.key, ban.since)):
-                what = host.name if ban.scope == "sender" else f"some traffic from {host.name}"
-                log.warning(
-                    "subdomain %s blocked %s (%s, %s) %s",
-                    host.subdomain,
-                    what,
-                    ban.source,
-                    host.mac,
-                    reason_for(ban),
-                )
+    def _index(self, key: str, record: Record | None) -> None:
+        self.others.pop(key, None)
+        for address in occupied_by(self.hosts.pop(key, None)):
+            if others := tuple(host for host in self._by_address.pop(address, ()) if host.mac != key):
+                self._by_address[address] = others
+        if isinstance(record, Host):
+            self.hosts[key] = record
+            for address in occupied_by(record):
+                self._by_address[address] = (*self.occupants(address), record)
+        elif record:
+            self.others[key] = record
 
-
-def _set(index: dict[str, dict[str, Host]], outer: str, inner: str, host: Host | None) -> None:
-    hosts = index.setdefault(outer, {})
-    if host:
-        hosts[inner] = host
-    else:
-        hosts.pop(inner, None)
-    if not hosts:
-        del index[outer]
+    def _announce(self, ban: Ban, sender: str) -> None:
+        if self._notices.due((ban.subdomain, ban.key, ban.since)):
+            what = sender if ban.scope == "sender" else f"some traffic from {sender}"
+            log.warning("subdomain %s blocked %s %s", ban.subdomain, what, reason_for(ban))

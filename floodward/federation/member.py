@@ -1,140 +1,187 @@
-"""A subdomain that has joined others."""
+"""A subdomain that has joined others: what it claims, and what it does with the centre's decisions."""
 
+import logging
 import time
+
+from msgspec.structs import replace
+from os_ken.lib import hub
 
 from floodward.access.roster import as_host
 from floodward.config import Settings
 from floodward.federation import messages
-from floodward.federation.bus import TO_ALL, Bus, channel_from, channel_to
+from floodward.federation.address import Address
+from floodward.federation.arrivals import Arrivals
+from floodward.federation.bus import Bus
+from floodward.federation.channels import TO_ALL, Channel, channel_from, channel_to
 from floodward.federation.directory import Directory
-from floodward.federation.messages import Locate, Message
-from floodward.openflow import pipeline
-from floodward.openflow.pacing import Allowance
+from floodward.federation.ledger import follows, home_of
+from floodward.federation.locator import Locator
+from floodward.federation.messages import Message, Record
+from floodward.federation.replica import PULSE_EVERY_S, Copy, Original, Records
+from floodward.federation.shared_blocks import SharedBlocks
+from floodward.openflow.questions import Question
 from floodward.openflow.subdomain import Subdomain
-from floodward.state import Ban, Device, Host, Place
+from floodward.state import Ban, Host, OutsideBan, Place
 
-LOCATES_PER_S, LOCATE_BURST = 50, 250  # for each device
-PROBES_PER_S, PROBE_BURST = 200, 500  # for each asking subdomain
-SOUGHT_FOR_S = 1
-MAX_SOUGHT = 1024
+log = logging.getLogger(__name__)
 
 
 class Member(Subdomain):
     def __init__(self, settings: Settings, url: str) -> None:
-        self._bus = Bus(url, [TO_ALL, channel_to(settings.name)], self._join, self._receive)
+        address = Address(url, "bus" in settings.allow_plaintext)
         super().__init__(settings)
-        self._directory = Directory(self.store, self._host_changed)
-        self._shared: dict[str, Host] = {}
-        self._sought: dict[Locate, float] = {}
-        self._locates: dict[str, Allowance] = {}
-        self._probes: dict[str, Allowance] = {}
+        self._name = settings.name
+        self._bus = Bus(address, [TO_ALL, channel_to(self._name)], self._connected, self._receive)
+        self._channel = channel_from(self._name)
+        self._directory = Directory(self.store, self._name)
+        self._claims = Original(Records(), lambda news: self._bus.publish(self._channel, news), hub.spawn)
+        self._decisions = Copy(Records(self._directory), self._say, lambda key, _: self._adopt(key))
+        self._blocks = SharedBlocks(self, self._directory)
+        self._arrivals = Arrivals(self, self._directory, super().judge_sender, self.share)
+        self._locator = Locator(self, self._directory, self._say)
         self._backbone: Place | None = None
+        self._next_pulse = 0.0
+        self._is_in_touch = False
+
+        self._directory.changed = self._directory_changed
         self.resolver.peers = self
-        self.registry.is_elsewhere = lambda subject: self._directory.certified(subject) is not None
-        for mac in self.registry.devices:
+        self.registry.is_elsewhere = self._directory.is_taken
+        is_blocked_here = self.registry.is_blocked
+        self.registry.is_blocked = lambda mac: is_blocked_here(mac) or self._is_blocked_by_others(mac)
+        for mac in list(self.registry.devices):
             self.share(mac)
+        for ban in self.bans.in_force.values():
+            self.share_ban(ban)
+        for mac in list(self._directory.hosts):
+            self._adopt(mac)
 
     def start(self) -> None:
         super().start()
         self._bus.start()
 
     def stop(self) -> None:
-        self._bus.stop()
+        self._bus.stop(last_words=(self._channel, messages.Stopping()))
         super().stop()
 
+    def tick(self) -> None:
+        super().tick()
+        self._arrivals.expire()
+        if time.monotonic() >= self._next_pulse:
+            self._pulse()
+        if self._is_in_touch == self._decisions.is_silent:
+            self._is_in_touch = not self._is_in_touch
+            log.info("the centre %s", "is in touch" if self._is_in_touch else "has fallen silent")
+
     def ports_changed(self) -> None:
+        self._blocks.update_all()  # first, so that a switch that has just connected lets nobody in unblocked
         super().ports_changed()
-        for mac in self._directory.macs():
-            self._host_changed(mac)
+        self._blocks.update_all()
         if self.network.backbone not in (None, self._backbone):
             self._say(messages.ProbeMe())
         self._backbone = self.network.backbone
+
+    def judge_sender(self, question: Question) -> None:
+        self._arrivals.judge(question)
 
     def mac_of(self, address: str) -> str | None:
         host = self._directory.certified(address)
         return host.mac if host else None
 
     def locate(self, asker: str, address: str, mac: str | None) -> None:
-        if asker not in self._shared:
-            return
-        if not self._bus.is_up:
-            self._located(self._directory.certified(mac or address))  # nobody to ask: go by what we were told
-        elif self._locates.setdefault(asker, Allowance(LOCATES_PER_S, LOCATE_BURST)).take():
-            self._say(Locate(asker, address, mac))
+        self._locator.locate(messages.Locate(asker, address, mac), alone=self._decisions.is_silent)
 
     def hear_probe(self, token: bytes) -> None:
         self._say(messages.Heard(token))
 
+    def guardian(self, mac: str) -> Host | None:
+        """The record of the other subdomain that holds this device's secret, or has revoked it."""
+        host = self._directory.hosts.get(mac)
+        if host and (host.secured or host.revoked) and home_of(host) != self._name:
+            return replace(host, subdomain=home_of(host), home="", present=host.present and not host.home)
+        return None
+
+    def tell(self, subdomain: str, note: bytes) -> None:
+        """Send bytes to one other subdomain only. It never waits, and the note may be lost."""
+        self._say(messages.Note(self._name, subdomain, note))
+
     def share(self, mac: str) -> None:
-        device = self.registry.devices.get(mac)
-        bans = () if self.settings.monitor else self.bans.against(mac)
-        host = as_host(device, bans) if device and device.admitted and (device.present or bans) else None
-        if host == self._shared.get(mac):
-            return
-        if host:
-            self._shared[mac] = host
-        else:
-            del self._shared[mac]
-            self._locates.pop(mac, None)
-        self._say(messages.Update(self.settings.name, mac, host))
-        for locate, deadline in list(self._sought.items()):
-            if time.monotonic() > deadline or self._confirm(locate):
-                del self._sought[locate]
+        self._claims.put(mac, self._claim_on(mac))
+        self._adopt(mac)
+        if self._directory.bans_on(mac):
+            self._blocks.update(mac)
+        self._locator.device_changed(mac)
 
     def share_ban(self, ban: Ban) -> None:
         if ban.mac:
             self.share(ban.mac)
+        elif not self.settings.monitor:
+            record = OutsideBan(replace(ban, subdomain=self._name))
+            self._claims.put(record.key, record if ban.key in self.bans.in_force else None)
 
-    def _say(self, message: Message) -> None:
-        self._bus.publish(channel_from(self.settings.name), message)
+    def _claim_on(self, mac: str) -> Host | None:
+        own = () if self.settings.monitor else self.bans.against(mac)
+        bans = tuple(replace(ban, subdomain=self._name) for ban in own)
+        device, host = self.registry.devices.get(mac), self._directory.hosts.get(mac)
+        if device and (device.admitted or device.revoked):
+            claim = as_host(device, bans)
+            return replace(claim, home="") if device.standing == "listed" and not device.secured else claim
+        is_arriving = self._arrivals.is_expected(mac)
+        if host and home_of(host) != self._name and (is_arriving or bans):
+            return replace(host, subdomain=self._name, home=home_of(host), present=is_arriving, bans=bans)
+        return None
 
-    def _join(self) -> None:
-        self._say(messages.Join(list(self._shared.values())))
+    def _adopt(self, key: str) -> None:
+        """Take the centre's word, except on what is this subdomain's own: that may have changed since."""
+        record = self._decisions.records.get(key)
+        if isinstance(record, Host):
+            if record.bans:
+                record = replace(record, bans=tuple(b for b in record.bans if b.subdomain != self._name))
+            if home_of(record) == self._name:
+                device = self.registry.devices.get(key)
+                record = record if device and device.admitted and not device.revoked else None
+        elif not isinstance(record, OutsideBan) or record.ban.subdomain == self._name:
+            record = None
+        self._directory.put(key, record)
 
-    def _receive(self, channel: str, message: Message) -> None:
-        match message:
-            case messages.RollCall():
-                self._join()
-            case messages.Hosts(subdomain, hosts) if subdomain != self.settings.name:
-                self._directory.replace(subdomain, hosts)
-            case messages.Update(subdomain, mac, host) if subdomain != self.settings.name:
-                self._directory.update(subdomain, mac, host)
-            case Locate():
-                self._seek(message)
-            case messages.Found(mac=mac):
-                self._located(self._directory.certified(mac))
+    def _directory_changed(self, old: Record | None, new: Record | None) -> None:
+        record = new or old
+        if isinstance(record, Host):
+            self._host_changed(record.mac, record.bans or (old.bans if isinstance(old, Host) else ()))
+        elif record:
+            self._blocks.update(record.key)
 
-    def _located(self, host: Host | None) -> None:
-        if host:
-            self.network.set_remote(host.mac, True)
-            self.resolver.found(host.mac, host.addresses)
-
-    def _seek(self, locate: Locate) -> None:
-        asker = self._directory.certified(locate.asker)
-        if asker is None or self._confirm(locate) or self._directory.certified(locate.mac or locate.address):
-            return
-        if self._probes.setdefault(asker.subdomain, Allowance(PROBES_PER_S, PROBE_BURST)).take():
-            self._sought.pop(locate, None)
-            self._sought[locate] = time.monotonic() + SOUGHT_FOR_S
-            if len(self._sought) > MAX_SOUGHT:
-                del self._sought[next(iter(self._sought))]
-            self.resolver.probe_for(locate.address)
-
-    def _confirm(self, locate: Locate) -> bool:
-        device: Device | None = (
-            self.registry.devices.get(locate.mac) if locate.mac else self.registry.owner(locate.address)
-        )
-        if not (device and device.admitted and device.present and self._directory.certified(locate.asker)):
-            return False
-        self.network.set_remote(locate.asker, True)
-        self._say(messages.Found(locate.asker, device.mac))
-        return True
-
-    def _host_changed(self, mac: str) -> None:
+    def _host_changed(self, mac: str, bans: tuple[Ban, ...]) -> None:
+        if bans:
+            self._blocks.update(mac)
         if self._directory.certified(mac) is None:
             self.network.set_remote(mac, False)
-        ban = None if self.settings.monitor else self._directory.block_on(mac)
-        if backbone := self.network.backbone:
-            # A copy of the owner's rule, in case its switch or the centre's should lose theirs.
-            rules = [pipeline.block({"in_port": backbone.port, "eth_src": mac}, ban.until)] if ban else []
-            self.fabric.switches[backbone.switch].set_rules(("remote ban", mac), rules)
+        self._arrivals.host_changed(mac)
+
+    def _is_blocked_by_others(self, mac: str) -> bool:
+        ban = self._directory.block_on(mac)
+        return bool(ban and follows(ban) and not self.settings.monitor)
+
+    def _say(self, message: Message) -> None:
+        self._claims.flush()
+        self._bus.publish(self._channel, message)
+
+    def _pulse(self) -> None:
+        self._next_pulse = time.monotonic() + PULSE_EVERY_S
+        self._say(messages.Pulse(self._bus.connection, self._claims.records.digests))
+
+    def _connected(self) -> None:
+        self._decisions.reconnected()
+        self._pulse()
+
+    def _receive(self, channel: Channel, message: Message) -> None:
+        match message:
+            case messages.Changes() | messages.Bucket() | messages.Pulse():
+                self._decisions.receive(message)
+            case messages.Want():
+                for bucket in self._claims.answer(message):
+                    self._say(bucket)
+                self._pulse()
+            case messages.Locate():
+                self._locator.seek(message)
+            case messages.Found(mac=mac):
+                self._locator.found(mac)

@@ -5,36 +5,47 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from floodward.state import Host, Mac, Text
+from floodward.state import Attachment, Host, Mac, OutsideBan, Text
 
-VERSION = 1
+VERSION = 2
+BUCKETS = 64
+MAX_NOTE = 16384
+
+Record: TypeAlias = Host | OutsideBan | Attachment
+BucketNumber = Annotated[int, msgspec.Meta(ge=0, lt=BUCKETS)]
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
     pass
 
 
-class RollCall(_Message, frozen=True):
-    """The centre has started or reconnected, and asks each subdomain to join again."""
+class Changes(_Message, frozen=True):
+    """From a subdomain, its claims. From the centre, its decisions."""
+
+    records: list[Record]
+    gone: list[str]
 
 
-class Join(_Message, frozen=True):
-    """A subdomain's whole list. The centre answers with the lists of the others."""
+class Pulse(_Message, frozen=True):
+    """The sender lives. A receiver whose copy has other digests has missed something."""
 
-    hosts: list[Host]
-
-
-class Hosts(_Message, frozen=True):
-    """One subdomain's whole list, relayed."""
-
-    subdomain: Text
-    hosts: list[Host]
+    connection: Text  # differs after each break, in which an answer may have been lost
+    digests: Annotated[list[int], msgspec.Meta(max_length=BUCKETS)]  # none while the sender is unsure
 
 
-class Update(_Message, frozen=True):
-    subdomain: Text
-    mac: Mac
-    host: Host | None  # None once it is neither certified nor blocked
+class Want(_Message, frozen=True):
+    buckets: Annotated[list[BucketNumber], msgspec.Meta(max_length=BUCKETS)]
+
+
+class Bucket(_Message, frozen=True):
+    """All the sender's records in one bucket."""
+
+    number: BucketNumber
+    records: list[Record]
+
+
+class Stopping(_Message, frozen=True):
+    """A subdomain's controller has been told to stop."""
 
 
 class ProbeMe(_Message, frozen=True):
@@ -65,12 +76,25 @@ class Found(_Message, frozen=True):
     mac: Mac
 
 
-Message: TypeAlias = RollCall | Join | Hosts | Update | ProbeMe | Heard | Locate | Found
+class Note(_Message, frozen=True):
+    """For one other subdomain alone. The centre passes it on if its sender is the true one."""
+
+    sender: Text
+    to: Text
+    body: Annotated[bytes, msgspec.Meta(max_length=MAX_NOTE)]
+
+
+Replication = Changes | Bucket | Pulse
+Message: TypeAlias = Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note
 
 
 class _Envelope(msgspec.Struct):
     version: int
     message: msgspec.Raw
+
+
+_message_decoder = msgspec.json.Decoder(Message)
+_record_decoder = msgspec.json.Decoder(Record)
 
 
 def encode(message: Message) -> bytes:
@@ -83,7 +107,13 @@ def decode(data: bytes) -> Message:
         envelope = msgspec.json.decode(data, type=_Envelope)
         if envelope.version != VERSION:
             raise ValueError(f"it has format {envelope.version}, not {VERSION}")
-        message: Message = msgspec.json.decode(envelope.message, type=Message)
-    except msgspec.DecodeError as error:
+        message: Message = _message_decoder.decode(envelope.message)
+    except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from error
     return message
+
+
+def as_received(record: Record) -> Record:
+    """The record as others will hold it: a 0 that becomes 0.0 on the way would spoil its digest."""
+    received: Record = _record_decoder.decode(msgspec.json.encode(record))
+    return received

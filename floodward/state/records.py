@@ -94,6 +94,10 @@ class Host(msgspec.Struct, frozen=True, tag=True):
     home: Text = ""
     visiting: Text = ""
     fixed: Annotated[tuple[Text, ...], msgspec.Meta(max_length=64)] = ()  # the addresses from an inventory
+    leases: Annotated[dict[Text, float], msgspec.Meta(max_length=64)] = {}  # this and the next as in Device
+    vlans: Annotated[
+        dict[Text, Annotated[int, msgspec.Meta(ge=0, le=4095)]], msgspec.Meta(max_length=64)
+    ] = {}
 
     @property
     def key(self) -> str:
@@ -119,7 +123,11 @@ class Attachment(msgspec.Struct, frozen=True, tag=True):
 
     @property
     def key(self) -> str:
-        return f"port of {self.subdomain}"
+        return self.key_of(self.subdomain)
+
+    @staticmethod
+    def key_of(subdomain: str) -> str:
+        return f"port:{subdomain}"
 
 
 class Trunk(msgspec.Struct, frozen=True, order=True):

@@ -87,6 +87,7 @@ def test_only_admitted_ends_cross_and_blocks_reach_every_controller(federation, 
     net.run("h1", BLOCK_SENDER)
     for name in ("a", "b", "central"):
         eventually(lambda name=name: federation.status(name, "10.0.0.1") == ("a", "blocked"))
+    second.expect("subdomain a blocked device-000001")
     assert not net.ping("h1", "10.0.0.3", wait=1)
 
     centre.stop(signal.SIGKILL)
@@ -98,7 +99,6 @@ def test_only_admitted_ends_cross_and_blocks_reach_every_controller(federation, 
     assert second.stop() == 0
     second = federation.subdomain(2)
     wait_for_both(federation.centre())
-    second.expect("subdomain a blocked device-000001")
     assert net.ping("h3", "10.0.0.2", wait=4)
     assert [(ban.subdomain, ban.source) for ban in known_blocks(federation.folder / "b")] == [
         ("a", "10.0.0.1")

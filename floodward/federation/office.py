@@ -1,0 +1,227 @@
+"""The work of the centre that is in office: it hears the subdomains, decides, and tells them all."""
+
+import logging
+import re
+import time
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+from os_ken.lib import hub
+
+from floodward.config import CENTRE, NAME_PATTERN
+from floodward.federation import messages
+from floodward.federation.backbone import Backbone
+from floodward.federation.bus import Bus
+from floodward.federation.channels import TO_ALL, Channel, channel_to
+from floodward.federation.claims import check_claims
+from floodward.federation.directory import Directory
+from floodward.federation.ledger import Ledger, claims_behind
+from floodward.federation.messages import Message, Record
+from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records
+from floodward.openflow.pacing import Allowance, Notices
+from floodward.state import Attachment, Host, OutsideBan, Place
+
+MAX_SUBDOMAINS = 256
+LAPSE_AFTER_S = 600
+# Until the subdomains have had this long to speak, what the centre remembers may be out of date.
+SETTLE_S = 0.75
+NOTES_PER_S = 2000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Peer:
+    claims: Copy
+    is_heard: bool = False
+    has_lapsed: bool = False
+    heard_behind: Place | None = None
+    reachable_at: float = field(default_factory=time.monotonic)  # by the bus or by its backbone port
+    notes: Allowance = field(default_factory=lambda: Allowance(NOTES_PER_S, NOTES_PER_S))
+
+
+class Office:
+    def __init__(self, bus: Bus, decisions: Records, directory: Directory, backbone: Backbone) -> None:
+        self._bus = bus
+        self._directory = directory
+        self._backbone = backbone
+        self._fabric = backbone.fabric
+        self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), hub.spawn)
+        self._ledger = Ledger(directory.hosts.values(), self._decide)
+        self._peers: dict[str, _Peer] = {}
+        self._notices = Notices(log)
+        self._next_pulse = 0.0
+        self._is_probe_due = False
+        for record in directory:
+            if isinstance(record, Host):
+                for claim in claims_behind(record):
+                    self._peer(claim.subdomain).claims.records.put(claim.key, claim)
+            elif isinstance(record, OutsideBan):
+                self._peer(record.ban.subdomain).claims.records.put(record.key, record)
+            else:
+                self._peer(record.subdomain)
+        self.reconnected()
+
+    def reconnected(self) -> None:
+        self._connected_at = time.monotonic()
+        for peer in self._peers.values():
+            peer.claims.reconnected()
+            peer.reachable_at = self._connected_at
+
+    def tick(self) -> None:
+        if self._is_probe_due:
+            self._is_probe_due = False
+            self._fabric.probe()
+        now = time.monotonic()
+        if now < self._next_pulse:
+            return
+        self._next_pulse = now + PULSE_EVERY_S
+        digests = self._decisions.records.digests if now > self._connected_at + SETTLE_S else []
+        self._say(TO_ALL, messages.Pulse(self._bus.connection, digests))
+        if now > self._connected_at + SILENT_AFTER_S:
+            for name, peer in self._peers.items():
+                self._review(name, peer)
+
+    def receive(self, sender: str, message: Message) -> None:
+        match message:
+            case messages.Want():
+                for bucket in self._decisions.answer(message):
+                    self._say(channel_to(sender), bucket)
+            case messages.Changes() | messages.Bucket():
+                claims = self._peer(sender).claims
+                check_claims(sender, message.records, claims.records)
+                claims.receive(message)
+            case messages.Pulse():
+                peer = self._peer(sender)
+                peer.claims.receive(message)
+                self._review(sender, peer)
+            case messages.Stopping() if attachment := self._attachment(sender):
+                self._decide(attachment.key, replace(attachment, stopped=time.time()))
+            case messages.ProbeMe():
+                self._is_probe_due = True
+            case messages.Heard(token) if place := self._fabric.source_of(token):
+                self._attach(sender, place)
+            case messages.Locate(asker) if self._holder_of(asker) == sender:
+                self._locate(message)
+            case messages.Found(mac=mac) if self._holder_of(mac) == sender:
+                self._confirm(message)
+            case messages.Note(name, to) if name == sender and self._peer(sender).notes.take():
+                self._say(channel_to(to), message)
+
+    def retire(self, name: str) -> None:
+        """Forget a subdomain and its devices. If it still runs, it is back with its next pulse."""
+        if peer := self._peers.pop(name, None):
+            self._ledger.set_standing(name, is_heard=False, has_lapsed=False)
+            for record in peer.claims.records:
+                self._claimed(name, record.key, None)
+            if attachment := self._attachment(name):
+                self._decide(attachment.key, None)
+            log.info("forgot subdomain %s", name)
+
+    def forget_all(self) -> None:
+        for name in list(self._peers):
+            self.retire(name)
+
+    def _say(self, channel: Channel, message: Message) -> None:
+        self._decisions.flush()
+        self._bus.publish(channel, message)
+
+    def _peer(self, name: str) -> _Peer:
+        if name not in self._peers:
+            if name == CENTRE or not re.match(NAME_PATTERN, name):
+                raise ValueError("that is not a subdomain's name")
+            if len(self._peers) >= MAX_SUBDOMAINS:
+                raise ValueError(f"there are {MAX_SUBDOMAINS} subdomains already; retire one")
+            claims = Copy(
+                Records(),
+                lambda want: self._say(channel_to(name), want),
+                lambda key, record: self._claimed(name, key, record),
+            )
+            self._peers[name] = _Peer(claims)
+        return self._peers[name]
+
+    def _claimed(self, name: str, key: str, record: Record | None) -> None:
+        if key.startswith(f"{name} "):  # of an OutsideBan
+            self._decide(key, record)
+            return
+        claim = record if isinstance(record, Host) else None
+        self._ledger.claim(name, key, claim)
+        host = self._directory.hosts.get(key)
+        if claim and claim.present and host and host.subdomain == name and host.present:
+            for address in set(claim.addresses) - set(host.addresses):
+                self._notices.warn(address, "not certified: %s of %s in %s is another's", address, key, name)
+
+    def _decide(self, key: str, record: Record | None) -> None:
+        before = self._directory.hosts.get(key)
+        self._decisions.put(key, record)
+        self._directory.put(key, self._decisions.records.get(key))
+        host = self._directory.certified(key)
+        if (
+            before
+            and host
+            and host.subdomain != before.subdomain
+            and self._notices.due((key, host.subdomain))
+        ):
+            log.info("handed %s (%s) from %s to %s", host.name, key, before.subdomain, host.subdomain)
+
+    def _review(self, name: str, peer: _Peer) -> None:
+        now, attachment = time.monotonic(), self._attachment(name)
+        is_silent = peer.claims.is_silent
+        if attachment:
+            place = attachment.place
+            if (
+                self._fabric.places.get((place.switch, place.port), place) != place
+            ):  # another port has its number
+                self._decide(attachment.key, attachment := None)
+            elif attachment.stopped and not is_silent and time.time() > attachment.stopped + SILENT_AFTER_S:
+                self._decide(attachment.key, attachment := replace(attachment, stopped=0))
+        if not is_silent or (attachment and self._fabric.is_up(attachment.place)):
+            peer.reachable_at = now
+        has_lapsed = is_silent and (
+            attachment is None
+            or now - peer.reachable_at > LAPSE_AFTER_S
+            or 0 < attachment.stopped < time.time() - LAPSE_AFTER_S
+        )
+        is_heard = not is_silent and (peer.is_heard or peer.claims.agrees)
+        if is_heard != peer.is_heard:
+            self._is_probe_due |= is_heard
+            log.info("subdomain %s %s", name, "is in touch" if is_heard else "has fallen silent")
+        if has_lapsed and not peer.has_lapsed:
+            log.warning("subdomain %s is gone: its devices are no longer certified", name)
+        # A subdomain that is back must first have said what has changed.
+        peer.is_heard, peer.has_lapsed = is_heard, has_lapsed or (peer.has_lapsed and not is_heard)
+        self._ledger.set_standing(name, peer.is_heard, peer.has_lapsed)
+
+    def _attachment(self, name: str) -> Attachment | None:
+        record = self._directory.others.get(Attachment.key_of(name))
+        return record if isinstance(record, Attachment) else None
+
+    def _attach(self, name: str, place: Place) -> None:
+        peer, known = self._peer(name), self._attachment(name)
+        if peer.heard_behind != place:
+            peer.heard_behind = place
+            log.info("subdomain %s is behind %s", name, place.name)
+        if known and known.place == place:
+            return
+        for other in filter(None, map(self._attachment, self._peers)):
+            if other.place == place:
+                self._decide(other.key, None)
+        self._decide(Attachment.key_of(name), Attachment(name, place))
+
+    def _holder_of(self, mac_or_address: str) -> str | None:
+        host = self._directory.certified(mac_or_address)
+        return host.subdomain if host else None
+
+    def _locate(self, locate: messages.Locate) -> None:
+        host = self._directory.certified(locate.mac or locate.address)
+        if host is None:
+            self._say(TO_ALL, locate)
+        elif self._peer(host.subdomain).claims.is_silent:
+            self._confirm(messages.Found(locate.asker, host.mac))
+        else:
+            self._say(channel_to(host.subdomain), locate)
+
+    def _confirm(self, found: messages.Found) -> None:
+        """Only once the backbone holds both hosts' rules, or it would drop the waiting packet."""
+        if name := self._holder_of(found.asker):
+            self._backbone.once_routed([found.asker, found.mac], lambda: self._say(channel_to(name), found))
