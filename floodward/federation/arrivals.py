@@ -59,7 +59,7 @@ class Arrivals:
 
     def host_changed(self, mac: str) -> None:
         host, device = self._directory.hosts.get(mac), self._registry.devices.get(mac)
-        if device and device.admitted and not device.secured:
+        if device and device.admitted and not (device.secured or device.revoked):
             is_visitor = device.home and device.standing != "listed"
             is_barred = bool(host and (host.secured or host.revoked) and home_of(host) != self._name)
             if is_visitor and (is_barred or host is None or host.subdomain != self._name):

@@ -44,7 +44,7 @@ class Member(Subdomain):
         self._is_in_touch = False
 
         self._directory.changed = self._directory_changed
-        self.resolver.peers = self
+        self.resolver.peers = self.port_access.visits.peers = self
         self.registry.is_elsewhere = self._directory.is_taken
         is_blocked_here = self.registry.is_blocked
         self.registry.is_blocked = lambda mac: is_blocked_here(mac) or self._is_blocked_by_others(mac)
@@ -54,6 +54,7 @@ class Member(Subdomain):
             self.share_ban(ban)
         for mac in list(self._directory.hosts):
             self._adopt(mac)
+            self.port_access.host_changed(mac)
 
     def start(self) -> None:
         super().start()
@@ -156,6 +157,7 @@ class Member(Subdomain):
         if self._directory.certified(mac) is None:
             self.network.set_remote(mac, False)
         self._arrivals.host_changed(mac)
+        self.port_access.host_changed(mac)
 
     def _is_blocked_by_others(self, mac: str) -> bool:
         ban = self._directory.block_on(mac)
@@ -185,3 +187,5 @@ class Member(Subdomain):
                 self._locator.seek(message)
             case messages.Found(mac=mac):
                 self._locator.found(mac)
+            case messages.Note(sender, _, body):
+                self.port_access.visits.hear(sender, body)
