@@ -10,7 +10,6 @@ import socket
 import sys
 from pathlib import Path
 
-from os_ken import log as os_ken_log
 from os_ken import utils
 from os_ken.base.app_manager import AppManager
 from os_ken.cfg import CONF
@@ -22,6 +21,7 @@ from floodward.errors import FloodwardError
 from floodward.openflow import ryu_names
 from floodward.openflow.app import ControllerApp
 from floodward.openflow.listener import Listener
+from floodward.openflow.logs import logging_started
 
 HANDSHAKE_APP = "os_ken.controller.ofp_handler"
 
@@ -33,7 +33,11 @@ def run(arguments: list[str]) -> None:
     ryu_names.install()
     sys.path.append(str(Path.cwd()))  # last, so that a user's module is found but shadows nothing
     _read_options(arguments)
-    _start_logging()
+    with logging_started():
+        _run_apps()
+
+
+def _run_apps() -> None:
     manager = AppManager.get_instance()
     _load_apps(manager)
     listener = Listener(CONF)
@@ -88,7 +92,8 @@ def _read_options(arguments: list[str]) -> None:
 def _refuse_unknown_keys() -> None:
     """A misspelt key would otherwise be ignored in silence."""
     known = list(CONF)
-    for path in CONF.config_file:
+    in_folders = [path for folder in CONF.config_dirs for path in sorted(Path(folder).glob("*.conf"))]
+    for path in [*CONF.config_file, *in_folders]:
         sections: dict[str, dict[str, list[str]]] = {}
         cfg.ConfigParser(str(Path(path).expanduser()), sections).parse()
         for section, keys in sections.items():
@@ -100,16 +105,6 @@ def _refuse_unknown_keys() -> None:
                     raise FloodwardError(f"{path}: unknown key {key}{nearest}")
                 if section != "DEFAULT" and section not in known and key in known:
                     raise FloodwardError(f"{path}: {key} belongs under [DEFAULT], not [{section}]")
-
-
-def _start_logging() -> None:
-    os_ken_log.init_log()
-    if not CONF.log_config_file:
-        for handler in logging.getLogger().handlers:
-            handler.setFormatter(logging.Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
-    logging.getLogger("numba").setLevel(logging.WARNING)
-    if not CONF.verbose:
-        logging.getLogger("os_ken.base.app_manager").setLevel(logging.WARNING)
 
 
 def _load_apps(manager: AppManager) -> None:

@@ -159,6 +159,20 @@ def test_tls_admits_only_a_switch_with_a_certificate(launch, tmp_path):
             manager.read_until("saw")
 
 
+def test_a_log_that_is_full_or_unread_holds_up_no_switch(launch):
+    manager = launch("--log-file", "/dev/full", "watcher.py")
+    manager.read_until("ready")
+    with manager.connect() as switch, shake_hands(switch) as stream:
+        switch.sendall(foreign_packet_in() * 3000 + message(ECHO_REQUEST))  # more lines than a pipe holds
+        await_message(stream, ECHO_REPLY)
+    assert len([line for _ in range(3000) for line in manager.read_until("saw")]) == 3000
+
+
+def test_a_misspelt_key_in_a_config_folder_is_refused(launch, tmp_path):
+    (tmp_path / "site.conf").write_text("[DEFAULT]\nuplinks = eth0\n")
+    launch("--config-dir", tmp_path, "--state-dir", tmp_path, SUBDOMAIN).read_until("did you mean uplink?")
+
+
 def test_a_busy_port_is_one_line(launch):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
         manager = launch("--ofp-tcp-listen-port", holder.getsockname()[1], "watcher.py")
