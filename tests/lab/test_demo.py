@@ -6,7 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
+from numba.core.caching import UserProvidedCacheLocator
 
+from floodward import kernel
 from floodward.errors import FloodwardError
 from floodward.lab import system
 
@@ -30,6 +32,19 @@ def installed(tmp_path_factory):
     (packages,) = folder.glob("venv/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
     return python.parent
+
+
+def lend_kernels(installed):
+    """Spare the wheel a second compilation. The test below has it compile them itself."""
+    (packages,) = installed.parent.glob("lib/*/site-packages")
+    cache = Path(kernel.numba.config.CACHE_DIR)
+    for marker in REPOSITORY.glob("floodward/**/__init__.py"):
+        ours, theirs = (
+            cache / UserProvidedCacheLocator.get_suitable_cache_subpath(top / marker.relative_to(REPOSITORY))
+            for top in (REPOSITORY, packages)
+        )
+        if ours.is_dir():
+            shutil.copytree(ours, theirs, ignore=shutil.ignore_patterns("*.tmp.*"), dirs_exist_ok=True)
 
 
 def test_a_wheel_has_both_commands_and_its_data(installed, tmp_path):
@@ -57,6 +72,7 @@ def test_the_demo_script_takes_under_90_seconds(tmp_path):
 
 @pytest.mark.lab
 def test_the_demo_runs_from_a_wheel_and_fails_when_nothing_is_dropped(installed, tmp_path):
+    lend_kernels(installed)
     command = [installed / "floodward", "demo", "--monitor"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stderr == ""
