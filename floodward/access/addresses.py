@@ -25,3 +25,7 @@ def is_device_address(text: str) -> bool:
 
 def is_ipv6(address: str) -> bool:
     return ":" in address
+
+
+def is_link_local(address: str) -> bool:
+    return ip_address(address).is_link_local

@@ -1,4 +1,4 @@
-"""Who is never blocked."""
+"""Devices and addresses that a flag names, such as those that are never blocked."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _MEANT_AS_ADDRESS = re.compile(r"[\d.]*\.[\d.]*(/.*)?|[\da-fA-F]*:[\da-fA-F:.]*(
 
 
 class AllowList:
-    def __init__(self, entries: Iterable[str]) -> None:
+    def __init__(self, entries: Iterable[str], flag: str = "--allow") -> None:
         self.names: set[str] = set()
         self.macs: set[str] = set()
         self.networks: list[IPv4Network | IPv6Network] = []
@@ -23,7 +23,7 @@ class AllowList:
                 if mac := canonical_mac(entry):
                     self.macs.add(mac)
                 elif _MEANT_AS_ADDRESS.fullmatch(entry):
-                    raise FloodwardError(f"--allow {entry}: not a valid MAC, address or network") from None
+                    raise FloodwardError(f"{flag} {entry}: not a valid MAC, address or network") from None
                 else:
                     self.names.add(entry)
 

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from floodward.detect.blocks import Block
 from floodward.packets.batch import DEVICE
-from floodward.state import Ban
+from floodward.state import Ban, Place
 
 FIRST_S = 300
 LONGEST_S = 12 * 3600  # a rule's timeout has 16 bits
@@ -22,12 +24,17 @@ class Bans:
     def __init__(self, remembered: Iterable[Ban], now: float, subdomain: str = "") -> None:
         self._subdomain = subdomain
         bans = sorted(remembered, key=lambda ban: ban.until)
-        self.in_force = {ban.key: ban for ban in bans if ban.until > now}
+        self.in_force: dict[str, Ban] = {}
+        self._by_mac: dict[str | None, dict[str, Ban]] = {}
+        self._by_port: dict[tuple[int, int], dict[str, Ban]] = {}
+        for ban in bans:
+            if ban.until > now:
+                self._add(ban)
         self.ended = {ban.key: ban for ban in bans if ban.until <= now}
         self.changed: Callable[[Ban], None] = lambda ban: None
 
-    def impose(self, block: Block, now: float) -> Ban | None:
-        """Start a ban, unless the same one is in force."""
+    def impose(self, block: Block, now: float, place: Place | None = None) -> Ban | None:
+        """Start a ban, unless the same one is in force. Given a place, it will not follow the device."""
         mac = block.source_mac if block.origin == DEVICE and block.scope != "crowd" else None
         whole_device = mac if block.scope == "sender" else None
         key = whole_device or json.dumps([mac, block.action, block.match], sort_keys=True)
@@ -37,7 +44,7 @@ class Bans:
         offences = earlier.offences + 1 if earlier else 1
         # Only a sender pays for repeats: a crowd's rule sits on its victim's own traffic.
         seconds = min(FIRST_S * 2 ** (offences - 1), LONGEST_S) if block.scope == "sender" else FIRST_S
-        ban = self.in_force[key] = Ban(
+        ban = Ban(
             key=key,
             subdomain=self._subdomain,
             scope=block.scope,
@@ -51,21 +58,41 @@ class Bans:
             since=now,
             until=now + seconds,
             offences=offences,
+            place=place,
         )
+        self._add(ban)
         self.changed(ban)
-        alike = [other for other in self.in_force.values() if (other.mac, other.scope) == (mac, ban.scope)]
+        alike = [other for other in self._by_mac[mac].values() if other.scope == ban.scope]
         if len(alike) > (MAX_PER_DEVICE if mac else MAX_OUTSIDE):
             self.lift(alike[0])
         return ban
 
     def against(self, mac: str) -> tuple[Ban, ...]:
-        return tuple(ban for ban in self.in_force.values() if ban.mac == mac)
+        return tuple(self._by_mac.get(mac, {}).values())
+
+    def blocked_at(self, place: Place) -> set[str]:
+        """The MACs whose whole traffic is stopped by a ban that stays with this port."""
+        bans = self._by_port.get((place.switch, place.port), {}).values()
+        return {ban.mac or str(ban.match["eth_src"]) for ban in bans if ban.scope == "sender"}
+
+    def moved(self, mac: str, place: Place | None) -> None:
+        """Bans that stay with another port no longer count against the device: it may have been copied."""
+        for ban in self.against(mac):
+            if ban.place and ban.place != place:
+                match = {**({} if ban.key == mac else ban.match), "eth_src": mac}
+                key = json.dumps([ban.place.switch, ban.place.port, ban.action, match], sort_keys=True)
+                left = replace(ban, key=key, mac=None, match=match)
+                self._add(left)
+                self.changed(left)
+                self.lift(ban)
+        if (ended := self.ended.get(mac)) and ended.place and ended.place != place:
+            self.changed(self.ended.pop(mac))
 
     def expire(self, now: float) -> list[Ban]:
         """End the bans whose time is up, and return them."""
         due = [ban for ban in self.in_force.values() if ban.until <= now]
         for ban in due:
-            self.ended[ban.key] = self.in_force.pop(ban.key)
+            self.ended[ban.key] = self._remove(ban)
             self.changed(ban)
         while oldest := next(iter(self.ended.values()), None):
             if len(self.ended) <= MAX_ENDED and now - oldest.until < REMEMBERED_S:
@@ -74,9 +101,24 @@ class Bans:
         return due
 
     def lift(self, ban: Ban) -> None:
-        self.changed(self.in_force.pop(ban.key))
+        self.changed(self._remove(ban))
 
     def clear(self) -> None:
-        for bans in (self.in_force, self.ended):
-            while bans:
-                self.changed(bans.popitem()[1])
+        for ban in list(self.in_force.values()):
+            self.lift(ban)
+        while self.ended:
+            self.changed(self.ended.popitem()[1])
+
+    def _add(self, ban: Ban) -> None:
+        self.in_force[ban.key] = self._by_mac.setdefault(ban.mac, {})[ban.key] = ban
+        if ban.place:
+            self._by_port.setdefault((ban.place.switch, ban.place.port), {})[ban.key] = ban
+
+    def _remove(self, ban: Ban) -> Ban:
+        ban = self.in_force.pop(ban.key)
+        del self._by_mac[ban.mac][ban.key]
+        if not self._by_mac[ban.mac]:
+            del self._by_mac[ban.mac]
+        if ban.place:
+            del self._by_port[ban.place.switch, ban.place.port][ban.key]
+        return ban

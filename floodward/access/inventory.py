@@ -7,7 +7,8 @@ from ipaddress import ip_interface
 from pathlib import Path
 
 from floodward.access.addresses import canonical_mac, is_device_address, is_device_mac
-from floodward.access.registry import MAX_ADDRESSES, MAX_DEVICES, name_for
+from floodward.access.bindings import MAX_ADDRESSES
+from floodward.access.registry import MAX_DEVICES, name_for
 from floodward.errors import FloodwardError
 from floodward.state import Mac, Text
 from floodward.tables import read_rows

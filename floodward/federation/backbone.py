@@ -21,8 +21,8 @@ _SLICE_PAUSE_S = 0.001
 
 
 class Backbone:
-    def __init__(self, store: Store, directory: Directory) -> None:
-        self.fabric = Fabric(store, pipeline.backbone_switch())
+    def __init__(self, store: Store, directory: Directory, trunks: tuple[str, ...]) -> None:
+        self.fabric = Fabric(store, pipeline.backbone_switch(), trunks)
         self.fabric.changed = self._update_all
         self._directory = directory
         self._places: dict[str, Place] = {}

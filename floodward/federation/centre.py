@@ -35,7 +35,7 @@ class Centre:
         self._lease = Lease(self._bus, self._take_office, self._stand_by)
         self._directory = Directory(self._store)
         self._decisions = Copy(Records(self._directory), self._ask, self._directory.put)
-        self._backbone = Backbone(self._store, self._directory)
+        self._backbone = Backbone(self._store, self._directory, settings.trunks)
         self._office: Office | None = None
         self._waiting: list[Any] = []  # channels of switches that are not ours to drive
         self._keeper: Any = None

@@ -74,6 +74,9 @@ class ControllerApp(OSKenApp):  # type: ignore[misc]
     def switch_objected(self, event: Any) -> None:
         error = event.msg
         kind = error.type, getattr(error, "code", None)
-        if kind != (ofp.OFPET_METER_MOD_FAILED, ofp.OFPMMFC_METER_EXISTS):  # see rules.set_meter
+        switch = self.controller.fabric.switch_of(error.datapath)
+        if switch and kind == (ofp.OFPET_FLOW_MOD_FAILED, ofp.OFPFMFC_TABLE_FULL):
+            switch.table_full(error.xid, bytes(error.data))
+        elif kind != (ofp.OFPET_METER_MOD_FAILED, ofp.OFPMMFC_METER_EXISTS):  # see rules.set_meter
             cause = ofp.ofp_error_type_to_str(kind[0]), ofp.ofp_error_code_to_str(*kind)
             self._notices.warn(kind, "switch %016x rejected a message: %s, %s", error.datapath.id, *cause)

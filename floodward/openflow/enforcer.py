@@ -38,12 +38,15 @@ class Enforcer:
         if mac is None:
             return self._network.uplinks
         device = self._registry.devices.get(mac)
-        return [device.place] if device and device.place and device.present else []
+        is_here = device and device.place and device.present and self._fabric.is_up(device.place)
+        return [device.place] if device and device.place and is_here else []
 
     def impose(self, block: Block) -> None:
-        ours = block.origin == DEVICE and block.source_mac in self._registry.devices
-        if (ours or block.origin == OUTSIDE or block.scope == "crowd") and (
-            ban := self._bans.impose(block, time.time())
+        device = self._registry.devices.get(block.source_mac) if block.origin == DEVICE else None
+        is_unproven = device and (device.moved_from or device.home) and not device.session
+        place = device.place if device and is_unproven and block.scope != "crowd" else None
+        if (device or block.origin == OUTSIDE or block.scope == "crowd") and (
+            ban := self._bans.impose(block, time.time(), place)
         ):
             notices = self._device_notices if ban.key == ban.mac else self._other_notices
             if notices.due((ban.key, ban.since)):
@@ -72,7 +75,7 @@ class Enforcer:
             return
         sender = {"eth_src": ban.mac} if ban.mac else {}
         traffic = {} if ban.key == ban.mac else ban.match
-        for place in self.places_for(ban.mac):
+        for place in [ban.place] if ban.place else self.places_for(ban.mac):
             if place.switch == switch.id:
                 match = {**traffic, **sender, "in_port": place.port}
                 if ban.scope == "crowd":
@@ -81,6 +84,8 @@ class Enforcer:
                     yield (pipeline.limit if ban.action == "limit" else pipeline.block)(match, ban.until)
 
     def _subject(self, ban: Ban) -> str:
+        if ban.place and not ban.mac:
+            return f"{ban.match['eth_src']} on {ban.place.name}"
         device = self._registry.devices.get(ban.mac or "")
         sender = describe(device, ban.source) if device else f"{ban.source or 'many sources'} outside"
         if ban.scope == "sender":

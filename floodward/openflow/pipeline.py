@@ -1,7 +1,7 @@
 """The switch's tables, and every rule in them. docs/pipeline.md follows a packet through."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,13 +10,26 @@ from floodward.flows import meters
 from floodward.flows.meters import Meter
 from floodward.openflow import wire
 from floodward.openflow.probes import CONTROLLER_MAC, PROBE_TYPE
-from floodward.openflow.rules import TO_CONTROLLER, Action, Fields, Mark, Output, Rule, Visit
+from floodward.openflow.rules import (
+    TAGGED,
+    TO_CONTROLLER,
+    Action,
+    Fields,
+    Mark,
+    Output,
+    Rule,
+    Tag,
+    Untag,
+    Visit,
+    in_vlan,
+)
 from floodward.packets.batch import (
     ACK,
     ARP_REQUEST,
     FIN,
     ICMP,
     ICMPV6,
+    NEIGHBOUR_ADVERTISEMENT,
     NEIGHBOUR_SOLICITATION,
     RST,
     SYN,
@@ -24,7 +37,8 @@ from floodward.packets.batch import (
     UDP,
 )
 
-ADMIT, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK = range(7)
+TABLE_NAMES = dict(enumerate(["ADMIT", "CHECK", "BLOCK", "GATE", "INSPECT", "FORWARD", "SEND_UP", "ASK"]))
+ADMIT, CHECK, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK = TABLE_NAMES
 
 GATE_LIFETIME_S = 2
 QUESTIONS = Meter(200, 200)  # from each port
@@ -36,8 +50,10 @@ _WAITS = 1 << 17  # this lane's held packets wait for their verdict
 _HELD, _SIGNAL, _SAMPLE = (number << 18 for number in (1, 2, 3))
 _CLASS = 3 << 18
 _REASON_SHIFT = 20
-_REASON = 7 << _REASON_SHIFT
-_SECOND_TRY = 1 << 23  # the controller has seen this packet, so it must not be asked about again
+_REASON = 15 << _REASON_SHIFT
+_CLIENT = 1 << 24  # this lane's DHCP requests go to the controller first
+_SECOND_TRY = 1 << 25  # the controller has seen this packet, so it must not be asked about again
+_VETTED = 1 << 26  # a DHCP request that the controller has let go on
 
 ARP = {"eth_type": 0x0806}
 IPV4 = {"eth_type": 0x0800}
@@ -51,6 +67,19 @@ _ICMPV6_ERRORS = (1, 2, 3, 4)
 NEIGHBOUR_DISCOVERY = range(133, 138)
 _ARP_AND_DISCOVERY = [ARP, *({**_ICMPV6, "icmpv6_type": kind} for kind in NEIGHBOUR_DISCOVERY)]
 _SOLICITATIONS = [{**ARP, "arp_op": ARP_REQUEST}, {**_ICMPV6, "icmpv6_type": NEIGHBOUR_SOLICITATION}]
+_SOLICITATION = {**_ICMPV6, "icmpv6_type": NEIGHBOUR_SOLICITATION}
+_ADVERTISEMENT = {**_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
+_NO_MAC = "00:00:00:00:00:00"  # what the switch reads where neighbour discovery names none
+_NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
+_IGMP = 2
+_GROUP_REPORTS_AND_ROUTER_SOLICITATION = (131, 132, 143, 133)
+_DHCP_REQUEST = {**IPV4, "ip_proto": UDP, "udp_dst": 67}
+_DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
+# DHCPv6 answers, router advertisements and redirects
+_IPV6_SERVICE = [
+    {**IPV6, "ip_proto": UDP, "udp_dst": 546},
+    *({**_ICMPV6, "icmpv6_type": kind} for kind in (134, 137)),
+]
 
 
 class Reason(IntEnum):
@@ -63,6 +92,10 @@ class Reason(IntEnum):
     PROBE = 5
     LEASE_REQUEST = 6
     EAPOL = 7
+    LEASE_ANSWER = 8
+    UNTRUSTED_SERVER = 9
+    DUPLICATE_CHECK = 10
+    SIGN_OF_LIFE = 11
 
 
 def reason_in(metadata: int) -> Reason:
@@ -77,6 +110,10 @@ def second_try(table: int) -> tuple[Action, ...]:
     return Mark(_SECOND_TRY, _SECOND_TRY), Visit(table)
 
 
+def vetted() -> tuple[Action, ...]:
+    return Mark(_VETTED, _VETTED), Visit(ADMIT)
+
+
 class Lane(NamedTuple):
     """A sender with meters of its own: a device, an uplink or the backbone."""
 
@@ -84,9 +121,10 @@ class Lane(NamedTuple):
     origin: int
     waits: bool
     wide: bool = False
+    is_client: bool = False  # of DHCP, and not trusted to serve it
 
     def enter(self) -> Mark:
-        return Mark(self.number | _IN_LANE | _WAITS * self.waits, (_SECOND_TRY << 1) - 1)
+        return Mark(self.number | _IN_LANE | _WAITS * self.waits | _CLIENT * self.is_client, _SECOND_TRY - 1)
 
 
 def asking() -> Iterator[Rule]:
@@ -104,9 +142,11 @@ def subdomain(monitor: bool) -> Iterator[Rule]:
     yield Rule(FORWARD, 90, {"metadata": (_HELD | _WAITS, _CLASS | _WAITS)}, goto=SEND_UP)
     yield Rule(FORWARD, 80, {"eth_dst": CONTROLLER_MAC})
     yield from _classes()
+    yield _lease_requests(monitor)
     yield from asking()
+    yield from _checks(monitor)
     yield Rule(ADMIT, 70, EAPOL, _ask(Reason.EAPOL))
-    yield Rule(ADMIT, 0, {}, _refusal(monitor))
+    yield Rule(ADMIT, 0, {}, _refusal(Reason.UNKNOWN_SENDER, monitor))
 
 
 def backbone_switch() -> Iterator[Rule]:
@@ -115,8 +155,36 @@ def backbone_switch() -> Iterator[Rule]:
     yield Rule(ADMIT, 0, {})
 
 
-def _refusal(monitor: bool) -> tuple[Action, ...]:
-    return (Visit(FORWARD), *_ask(Reason.UNKNOWN_SENDER)) if monitor else _ask(Reason.UNKNOWN_SENDER)
+def _refusal(reason: Reason | None, monitor: bool) -> tuple[Action, ...]:
+    return (*(_ask(reason) if reason else ()), *([Visit(FORWARD)] if monitor else ()))
+
+
+def _checks(monitor: bool) -> Iterator[Rule]:
+    """What a device may not say, even from its own address, and what it may say without one."""
+    match: Fields
+    yield Rule(CHECK, 0, {}, goto=BLOCK)
+    for match in (_NO_IPV4, _NO_IPV6):
+        yield Rule(CHECK, 10, match, _refusal(None, monitor))
+    for match in (
+        {**_NO_IPV4, **_DHCP_REQUEST, "udp_src": 68},
+        {**_NO_IPV4, "ip_proto": _IGMP},
+        *({**_NO_IPV6, **_ICMPV6, "icmpv6_type": kind} for kind in _GROUP_REPORTS_AND_ROUTER_SOLICITATION),
+    ):
+        yield Rule(CHECK, 20, match, goto=BLOCK)
+    for match in (_DHCP_ANSWER, *_IPV6_SERVICE):
+        yield Rule(CHECK, 30, match, _refusal(Reason.UNTRUSTED_SERVER, monitor))
+    for match in (_SOLICITATION, _ADVERTISEMENT):
+        yield Rule(CHECK, 30, match, _refusal(Reason.UNKNOWN_SENDER, monitor))
+    anonymous = {**_SOLICITATION, "ipv6_nd_sll": _NO_MAC}
+    yield Rule(CHECK, 40, anonymous, goto=BLOCK)
+    yield Rule(CHECK, 50, {**anonymous, **_NO_IPV6}, _ask(Reason.DUPLICATE_CHECK), goto=BLOCK)
+
+
+def _lease_requests(monitor: bool) -> Rule:
+    """Behind the gate, so that leases are still renewed while there is no controller."""
+    match = {**_DHCP_REQUEST, "metadata": (_CLIENT, _CLIENT | _VETTED)}
+    actions = (Mark(0, _SECOND_TRY), *_ask(Reason.LEASE_REQUEST), Mark(_HELD, _CLASS))
+    return Rule(INSPECT, 45, match, actions, goto=FORWARD if monitor else None)
 
 
 def _classify(priority: int, match: Fields, kind: int, idle_s: int = 0) -> Rule:
@@ -149,17 +217,16 @@ def gate() -> Rule:
     )
 
 
+def _questions(priority: int, port: int, match: Fields) -> Rule:
+    return Rule(
+        ASK, priority, {"in_port": port, **match}, (TO_CONTROLLER,), meter=QUESTIONS, tag=wire.TAG_QUESTION
+    )
+
+
 def questions_from(port: int) -> Iterator[Rule]:
     # Probes have a meter of their own, or the storm in a loop would hide the probes that end it.
     for priority, match in ((15, {"eth_type": PROBE_TYPE}), (15, EAPOL), (10, {})):
-        yield Rule(
-            ASK,
-            priority,
-            {"in_port": port, **match},
-            (TO_CONTROLLER,),
-            meter=QUESTIONS,
-            tag=wire.TAG_QUESTION,
-        )
+        yield _questions(priority, port, match)
 
 
 def _send_up(lane: Lane) -> Iterator[Rule]:
@@ -185,36 +252,55 @@ def _sources(address: str) -> list[Fields]:
     return [{**IPV4, "ipv4_src": address}, {**ARP, "arp_spa": address}]
 
 
-def device(lane: Lane, port: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
+def device(lane: Lane, port: int, mac: str, addresses: Mapping[str, int], watched: bool) -> Iterator[Rule]:
+    """`addresses` gives the VLAN tag that each is confined to, or 0."""
     yield from _send_up(lane)
-    dhcp = {**IPV4, "ipv4_src": "0.0.0.0", "ip_proto": UDP, "udp_src": 68, "udp_dst": 67}
-    actions = (lane.enter(), Visit(BLOCK), *_ask(Reason.LEASE_REQUEST))
-    yield Rule(ADMIT, 50, {"in_port": port, "eth_src": mac, **dhcp}, actions)
-    without_address = [
-        {**ARP, "arp_spa": "0.0.0.0", "arp_op": ARP_REQUEST},
-        {**_ICMPV6, "ipv6_src": "::", "icmpv6_type": NEIGHBOUR_SOLICITATION},
-    ]
-    for source in [*(source for address in addresses for source in _sources(address)), *without_address]:
-        sender = {"arp_sha": mac} if "arp_spa" in source else {}
-        yield Rule(
-            ADMIT, 50, {"in_port": port, "eth_src": mac, **source, **sender}, (lane.enter(),), goto=BLOCK
-        )
+    sender = {"eth_src": mac}
+    for address in filter(is_ipv6, addresses):
+        yield Rule(CHECK, 40, {**sender, **_SOLICITATION, "ipv6_nd_sll": mac}, goto=BLOCK)
+        for named in (mac, _NO_MAC):
+            own = {"ipv6_nd_target": address, "ipv6_nd_tll": named}
+            yield Rule(CHECK, 40, {**sender, **_ADVERTISEMENT, **own}, goto=BLOCK)
+    if not lane.is_client:
+        yield Rule(CHECK, 40, {**sender, **_DHCP_ANSWER}, _ask(Reason.LEASE_ANSWER), goto=BLOCK)
+        for match in _IPV6_SERVICE:
+            yield Rule(CHECK, 40, {**sender, **match}, goto=BLOCK)
+    sources: list[Fields] = [_NO_IPV4, _NO_IPV6, {**ARP, "arp_spa": "0.0.0.0", "arp_op": ARP_REQUEST}]
+    for address, vlan in addresses.items():
+        sources += [{**source, **(in_vlan(vlan) if vlan else {})} for source in _sources(address)]
+    actions = (lane.enter(), *(_ask(Reason.SIGN_OF_LIFE) if watched else ()))
+    for source in sources:
+        inner = {"arp_sha": mac} if "arp_spa" in source else {}
+        yield Rule(ADMIT, 50, {"in_port": port, **sender, **source, **inner}, actions, goto=CHECK)
 
 
-def edge(lane: Lane, port: int, learns_neighbours: bool) -> Iterator[Rule]:
+def edge(lane: Lane, port: int, is_uplink: bool) -> Iterator[Rule]:
     """An uplink or the backbone."""
     yield from _send_up(lane)
+    if is_uplink:
+        yield _questions(15, port, _DHCP_ANSWER)
+        reported = [(match, Reason.OUTSIDE_NEIGHBOUR) for match in _ARP_AND_DISCOVERY]
+        for match, reason in [*reported, (_DHCP_ANSWER, Reason.LEASE_ANSWER)]:
+            yield Rule(ADMIT, 30, {"in_port": port, **match}, (lane.enter(), *_ask(reason)), goto=BLOCK)
     for match in (IPV4, IPV6, ARP):
         yield Rule(ADMIT, 20, {"in_port": port, **match}, (lane.enter(),), goto=BLOCK)
-    for match in _ARP_AND_DISCOVERY if learns_neighbours else ():
-        actions = (lane.enter(), Visit(BLOCK), *_ask(Reason.OUTSIDE_NEIGHBOUR))
-        yield Rule(ADMIT, 30, {"in_port": port, **match}, actions)
 
 
 def not_from(uplink: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
     """Keep outsiders from posing as a device."""
-    for source in [{"eth_src": mac}, *(source for address in addresses for source in _sources(address))]:
-        yield Rule(ADMIT, 40, {"in_port": uplink, **source})
+    poses: list[Fields] = [{"eth_src": mac}]
+    for address in addresses:
+        poses += _sources(address)
+        if is_ipv6(address):
+            poses.append({**_ADVERTISEMENT, "ipv6_nd_target": address})
+    for pose in poses:
+        yield Rule(ADMIT, 40, {"in_port": uplink, **pose})
+
+
+def vlan_port(port: int, vlan: int) -> Iterator[Rule]:
+    """The tag goes on last, so that a held packet comes back as it arrived."""
+    yield Rule(FORWARD, 85, {"in_port": port, **in_vlan(0)}, (Tag(vlan), Visit(FORWARD)))
+    yield Rule(ADMIT, 65, {"in_port": port, **TAGGED})
 
 
 def trunk(port: int, in_tree: bool) -> Rule:
@@ -247,16 +333,26 @@ def route(mac: str, port: int, then: int | None = SEND_UP) -> Rule:
     return Rule(FORWARD, 50, {"eth_dst": mac}, (Output(port),), goto=then, tag=wire.TAG_LINGERS)
 
 
+def vlan_route(mac: str, port: int, vlan: int) -> Iterator[Rule]:
+    """To an untagged port."""
+    match = {"eth_dst": mac, **in_vlan(vlan)}
+    yield Rule(FORWARD, 55, match, (Untag(), Output(port)), goto=SEND_UP, tag=wire.TAG_LINGERS)
+    yield Rule(FORWARD, 50, {"eth_dst": mac}, goto=SEND_UP, tag=wire.TAG_LINGERS)
+
+
 def flooding(
-    everyone: Iterable[int], members: Iterable[int], default: Iterable[int], federated: bool
+    everyone: set[int], members: set[int], default: set[int], vlans: Mapping[int, int], federated: bool
 ) -> Iterator[Rule]:
-    """Where solicitations, other broadcast and multicast, and unicast to an unknown MAC go."""
+    """Where solicitations, other broadcast and multicast, and unicast to an unknown MAC go.
 
-    def outputs(ports: Iterable[int]) -> tuple[Action, ...]:
-        return (*(Output(port) for port in sorted(ports)), Visit(SEND_UP))
-
-    soliciting = outputs(everyone) + (_ask(Reason.SOLICITATION) if federated else ())
-    for match in _SOLICITATIONS:
-        yield Rule(FORWARD, 30, {**_GROUP, **match}, soliciting)
-    yield Rule(FORWARD, 20, _GROUP, outputs(members))
-    yield Rule(FORWARD, 0, {}, outputs(default) + _ask(Reason.UNKNOWN_TARGET))
+    `vlans` gives the VLAN of each untagged port. All other ports carry every VLAN.
+    """
+    asked = _ask(Reason.SOLICITATION) if federated else ()
+    kinds = [(30, {**_GROUP, **match}, everyone, asked) for match in _SOLICITATIONS]
+    kinds += [(20, {**_GROUP}, members, ()), (0, {}, default, _ask(Reason.UNKNOWN_TARGET))]
+    for priority, match, ports, question in kinds:
+        actions = (*map(Output, sorted(ports - vlans.keys())), Visit(SEND_UP), *question)
+        yield Rule(FORWARD, priority, match, actions)
+        for vlan in set(vlans.values()):
+            untagged = [Output(port) for port in sorted(ports) if vlans.get(port) == vlan]
+            yield Rule(FORWARD, priority + 1, {**match, **in_vlan(vlan)}, (*actions, Untag(), *untagged))

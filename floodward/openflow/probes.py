@@ -12,20 +12,34 @@ CONTROLLER_ADDRESS = "fe80::cf1:dff:fe00:1"
 PROBE_TYPE = 0x88B5  # IEEE 802's EtherType for local experiments
 TOKEN_SIZE = 16
 
-# No bridge passes on this destination, so a probe crosses exactly one link.
-_PROBE_HEADER = bytes.fromhex("0180c200000e" + CONTROLLER_MAC.replace(":", "")) + PROBE_TYPE.to_bytes(
-    2, "big"
-)
+_BROADCAST = b"\xff" * 6
+_NEAREST_BRIDGE = bytes.fromhex("0180c200000e")  # no bridge passes on this destination
+_PROBE_SOURCE_AND_TYPE = bytes.fromhex(CONTROLLER_MAC.replace(":", "")) + PROBE_TYPE.to_bytes(2, "big")
+_TYPE_AT, _HEADER_SIZE = 12, 14
+_VLAN_TYPE = b"\x81\x00"
 _SMALLEST_FRAME = 60
 _SOLICITED_NODES = IPv6Address("ff02::1:ff00:0").packed[:13]
 
 
-def link_probe(token: bytes) -> bytes:
-    return (_PROBE_HEADER + token).ljust(_SMALLEST_FRAME, b"\0")
+def link_probe(token: bytes, is_direct: bool) -> bytes:
+    target = _NEAREST_BRIDGE if is_direct else _BROADCAST
+    return (target + _PROBE_SOURCE_AND_TYPE + token).ljust(_SMALLEST_FRAME, b"\0")
 
 
 def token_in(frame: bytes) -> bytes:
-    return frame[len(_PROBE_HEADER) :][:TOKEN_SIZE]
+    return frame[_HEADER_SIZE:][:TOKEN_SIZE]
+
+
+def tagged(frame: bytes, vlan: int) -> bytes:
+    return frame[:_TYPE_AT] + _VLAN_TYPE + vlan.to_bytes(2, "big") + frame[_TYPE_AT:] if vlan else frame
+
+
+def vlan_of(frame: bytes) -> int:
+    return (
+        int.from_bytes(frame[_HEADER_SIZE:][:2], "big") & 0xFFF
+        if frame.startswith(_VLAN_TYPE, _TYPE_AT)
+        else 0
+    )
 
 
 def solicitation(address: str) -> bytes:

@@ -4,11 +4,13 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from floodward.openflow import pipeline
+from floodward.openflow import pipeline, probes
 from floodward.openflow.switch import Switch
 from floodward.packets import batch
 from floodward.packets.headers import parse
 from floodward.state import Place
+
+_UDP_HEADER_SIZE = 8
 
 
 class Question(NamedTuple):
@@ -20,6 +22,12 @@ class Question(NamedTuple):
     source: str
     target: str  # of a solicitation, the address that it asks for
     is_discovery: bool  # ARP or neighbour discovery
+    advertised: str | None = None  # the target of a neighbour advertisement
+    payload: bytes = b""  # of UDP
+
+    @property
+    def vlan(self) -> int:
+        return probes.vlan_of(self.frame)
 
     def resume(self, table: int, target_mac: str | None = None) -> None:
         """Hand the packet back to the switch, which will not ask about it again."""
@@ -33,6 +41,9 @@ def read_question(switch: Switch, place: Place, frame: bytes) -> Question | None
     if packet["kind"] not in (batch.IPV4, batch.IPV6, batch.ARP):
         return None
     icmpv6_type = int(packet["message_type"]) if packet["protocol"] == batch.ICMPV6 else None
+    about = str(batch.address_from_halves(packet["about_high"], packet["about_low"]))
+    is_udp = packet["protocol"] == batch.UDP and packet["transport_offset"]
+    payload = frame[int(packet["transport_offset"]) + _UDP_HEADER_SIZE :][: packet["payload_size"]]
     target = "about" if icmpv6_type == batch.NEIGHBOUR_SOLICITATION else "dst"
     return Question(
         switch,
@@ -43,6 +54,8 @@ def read_question(switch: Switch, place: Place, frame: bytes) -> Question | None
         source=str(batch.address_from_halves(packet["src_high"], packet["src_low"])),
         target=str(batch.address_from_halves(packet[f"{target}_high"], packet[f"{target}_low"])),
         is_discovery=bool(packet["kind"] == batch.ARP) or icmpv6_type in pipeline.NEIGHBOUR_DISCOVERY,
+        advertised=about if icmpv6_type == batch.NEIGHBOUR_ADVERTISEMENT else None,
+        payload=payload if is_udp else b"",
     )
 
 

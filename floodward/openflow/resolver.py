@@ -5,11 +5,10 @@ from typing import Protocol
 
 from floodward.access.addresses import is_device_address
 from floodward.access.registry import Registry
-from floodward.openflow import pipeline, probes
+from floodward.openflow import pipeline
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.network import Network
 from floodward.openflow.questions import Parking, Question
-from floodward.openflow.rules import Output
 from floodward.state import Ban
 
 
@@ -42,7 +41,7 @@ class Resolver:
         if self._network.place_of(mac):
             self.found(mac)
         elif due:
-            self.probe_for(question.target)
+            self.probe_for(question.target, question.vlan)
             if self.peers and question.place != self._network.backbone:
                 self.peers.locate(question.source_mac, question.target, mac)
 
@@ -57,14 +56,11 @@ class Resolver:
         elif (mac or is_device_address(question.source)) and self._parking.park(question.target, question):
             self.peers.locate(question.source_mac, question.target, None)
 
-    def probe_for(self, address: str) -> None:
+    def probe_for(self, address: str, vlan: int | None = None) -> None:
         """Make a silent host speak."""
-        if not is_device_address(address):
-            return
-        frame, ports = probes.solicitation(address), self._network.access_ports()
-        for switch in self._fabric.switches.values():
-            if outputs := [Output(place.port) for place in ports if place.switch == switch.id]:
-                switch.emit(frame, outputs)
+        if is_device_address(address):
+            vlans = self._network.known_vlans() if vlan is None else [vlan]
+            self._network.solicit(address, self._network.access_ports(), vlans)
 
     def found(self, mac: str, remote_addresses: Iterable[str] = ()) -> None:
         """Send on what waited for a MAC that now has a route."""

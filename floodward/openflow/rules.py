@@ -23,8 +23,8 @@ Fields: TypeAlias = Mapping[str, Any]
 class Output:
     port: int
 
-    def build(self) -> Any:
-        return parser.OFPActionOutput(self.port, ofp.OFPCML_NO_BUFFER)
+    def build(self) -> list[Any]:
+        return [parser.OFPActionOutput(self.port, ofp.OFPCML_NO_BUFFER)]
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Visit:
 
     table: int
 
-    def build(self) -> Any:
-        return parser.NXActionResubmitTable(table_id=self.table)
+    def build(self) -> list[Any]:
+        return [parser.NXActionResubmitTable(table_id=self.table)]
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,32 @@ class Mark:
     value: int
     mask: int
 
-    def build(self) -> Any:
+    def build(self) -> list[Any]:
         first, last = (self.mask & -self.mask).bit_length() - 1, self.mask.bit_length() - 1
-        return parser.NXActionRegLoad(nicira_ext.ofs_nbits(first, last), "metadata", self.value >> first)
+        return [parser.NXActionRegLoad(nicira_ext.ofs_nbits(first, last), "metadata", self.value >> first)]
 
 
-Action: TypeAlias = Output | Visit | Mark
+@dataclass(frozen=True)
+class Tag:
+    vlan: int
+
+    def build(self) -> list[Any]:
+        return [parser.OFPActionPushVlan(), parser.OFPActionSetField(**in_vlan(self.vlan))]
+
+
+@dataclass(frozen=True)
+class Untag:
+    def build(self) -> list[Any]:
+        return [parser.OFPActionPopVlan()]
+
+
+def in_vlan(vlan: int) -> Fields:
+    """0 stands for untagged."""
+    return {"vlan_vid": vlan | ofp.OFPVID_PRESENT if vlan else ofp.OFPVID_NONE}
+
+
+Action: TypeAlias = Output | Visit | Mark | Tag | Untag
+TAGGED = {"vlan_vid": (ofp.OFPVID_PRESENT, ofp.OFPVID_PRESENT)}
 TO_CONTROLLER = Output(ofp.OFPP_CONTROLLER)
 
 
@@ -73,21 +93,26 @@ class Rule:
         return self.table, self.priority, frozenset(self.match.items())
 
 
-def _bytes(message: Any) -> bytes:
+def _built(actions: Iterable[Action]) -> list[Any]:
+    return [part for action in actions for part in action.build()]
+
+
+def _bytes(message: Any, transaction: int = 0) -> bytes:
+    message.xid = transaction
     message.serialize()
     return bytes(message.buf)
 
 
-def add_rule(rule: Rule, cookie: int, meter_id: int | None = None) -> bytes:
+def add_rule(rule: Rule, cookie: int, meter_id: int | None = None, transaction: int = 0) -> bytes:
     instructions = [] if meter_id is None else [parser.OFPInstructionMeter(meter_id)]
     if rule.actions:
-        actions = [action.build() for action in rule.actions]
-        instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, actions))
+        instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, _built(rule.actions)))
     if rule.goto is not None:
         instructions.append(parser.OFPInstructionGotoTable(rule.goto))
     lifetime = min(max(math.ceil(rule.until - time.time()), 1), 0xFFFF) if rule.until else 0
     return _flow_mod(
         rule,
+        transaction,
         cookie=cookie | rule.tag,
         idle_timeout=rule.idle_s,
         hard_timeout=lifetime,
@@ -109,7 +134,7 @@ def _match(fields: Fields) -> Any:
     return parser.OFPMatch(_ordered_fields=ordered)
 
 
-def _flow_mod(rule: Rule, **details: Any) -> bytes:
+def _flow_mod(rule: Rule, transaction: int = 0, **details: Any) -> bytes:
     return _bytes(
         parser.OFPFlowMod(
             _PROTOCOL,
@@ -119,7 +144,8 @@ def _flow_mod(rule: Rule, **details: Any) -> bytes:
             out_port=ofp.OFPP_ANY,
             out_group=ofp.OFPG_ANY,
             **details,
-        )
+        ),
+        transaction,
     )
 
 
@@ -133,5 +159,4 @@ def set_meter(meter_id: int, meter: Meter) -> bytes:
 
 
 def packet_out(frame: bytes, actions: Iterable[Action], in_port: int = ofp.OFPP_CONTROLLER) -> bytes:
-    built = [action.build() for action in actions]
-    return _bytes(parser.OFPPacketOut(_PROTOCOL, ofp.OFP_NO_BUFFER, in_port, built, frame))
+    return _bytes(parser.OFPPacketOut(_PROTOCOL, ofp.OFP_NO_BUFFER, in_port, _built(actions), frame))

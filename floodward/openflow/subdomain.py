@@ -2,20 +2,22 @@
 
 import logging
 import time
+from collections.abc import Hashable
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from floodward import state
-from floodward.access.addresses import is_device_mac
 from floodward.access.allowlist import AllowList
 from floodward.access.bans import Bans
+from floodward.access.claims import Outcome
 from floodward.access.listings import Listings
-from floodward.access.registry import Outcome, Registry
+from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.detect.model import load_model
 from floodward.engine import Engine
 from floodward.kernel import Array
 from floodward.openflow import pipeline, probes
+from floodward.openflow.addressing import Addressing
 from floodward.openflow.admission import Admission, approve_command, describe
 from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
@@ -48,10 +50,11 @@ class Subdomain:
         self._engine = Engine(model, policy=settings.policy, allowed=self.allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
         self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
-        self.fabric = Fabric(store, pipeline.subdomain(settings.monitor))
+        self.fabric = Fabric(store, pipeline.subdomain(settings.monitor), settings.trunks)
         self.network = Network(settings, self.fabric, self.registry, self.allowed)
         self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
-        self._admission = Admission(settings, self.fabric, self.registry)
+        self._admission = Admission(settings, self.fabric, self.registry, self.network)
+        self._addressing = Addressing(self.registry, self.network, settings.monitor)
         self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
         self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
@@ -62,12 +65,19 @@ class Subdomain:
         self.registry.changed = self._device_changed
         self.registry.changed_hands = lambda address: self._engine.forgive(ip_address(address))
         self.registry.is_blocked = lambda mac: mac in self.bans.in_force and not settings.monitor
+        self.registry.blocked_at = lambda place: () if settings.monitor else self.bans.blocked_at(place)
         self.bans.changed = self._ban_changed
         self.fabric.changed = self.ports_changed
         self.fabric.may_be_trunk = self._may_be_trunk
+        self.fabric.is_uplink = lambda place: place.name in settings.uplinks
+        self.fabric.is_enrolling = lambda: settings.monitor or time.time() < self.registry.enrol_until
+        self.fabric.lack_changed = self._lack_changed
         self._restore()
 
     def _restore(self) -> None:
+        devices = self.registry.devices.values()
+        up = {device.place for device in devices if device.place and device.present}
+        self.fabric.remember((device.place for device in devices if device.place), up)
         self.port_access.apply_inventory()
         if self.settings.monitor:
             self.bans.clear()
@@ -92,8 +102,9 @@ class Subdomain:
             log.info("no device is admitted yet. Once they have sent something, admit them with: %s", command)
         if admitted:
             log.info("admitted devices: %d", admitted)
-        for name in sorted(self.allowed.names - {device.name for device in devices}):
-            log.warning("--allow %s: no device has that name so far", name)
+        for flag, named in (("--allow", self.allowed), ("--dhcp-server", self.network.servers)):
+            for name in sorted(named.names - {device.name for device in devices}):
+                log.warning("%s %s: no device has that name so far", flag, name)
 
     def stop(self) -> None:
         for switch in self.fabric.switches.values():
@@ -103,6 +114,7 @@ class Subdomain:
         self.store.close()
 
     def connect(self, channel: Any) -> None:
+        self.registry.overlooked(channel.id)
         switch = self.fabric.connect(channel)
         channel.receiver = _Receiver(self, self._inspector, switch)
         switch.add(pipeline.gate())
@@ -119,6 +131,7 @@ class Subdomain:
         if now >= self._next_upkeep:
             self._next_upkeep = now + UPKEEP_EVERY_S
             self.fabric.tick()
+            self._addressing.tick()
             self._enforcer.expire()
             self._save_counts()
         if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
@@ -142,12 +155,9 @@ class Subdomain:
                 self.resolver.unknown_target(question)
             elif reason is Reason.SOLICITATION:
                 self.resolver.solicitation(question)
-            elif reason is Reason.OUTSIDE_NEIGHBOUR and is_device_mac(question.source_mac):
-                self.network.learn_neighbour(question.source_mac, place)
-                self.registry.note_outsider(question.source, question.source_mac, time.time())
-            elif reason is Reason.LEASE_REQUEST:
-                self.registry.note_lease_request(question.source_mac, time.time())
-            elif not self.network.is_edge(place) and not self.fabric.is_trunk(place):
+            elif reason is not Reason.UNKNOWN_SENDER:
+                self._addressing.answer(reason, question)
+            elif self.network.is_access(place):
                 self.judge_sender(question)
 
     def judge_sender(self, question: Question) -> None:
@@ -174,7 +184,7 @@ class Subdomain:
             for address in device.addresses:
                 self._engine.forgive(ip_address(address))
             self.registry.forget(device)
-        self.registry.keep_outsiders(())
+        self.registry.outsiders.keep(())
         self.port_access.apply_inventory()
         log.info("forgot all devices and blocks")
 
@@ -183,15 +193,25 @@ class Subdomain:
 
     def ports_changed(self) -> None:
         self._inspector.update_switches()
+        self.network.begin_change()
+        self._enforcer.update_all()  # first, so that a switch with empty tables lets nobody in unblocked
         self._admission.forget_ports()
-        self.registry.ports_changed(set(self.network.access_ports()), self.fabric.switches)
-        self.network.update_ports()
-        self.registry.keep_outsiders(self.network.neighbours)
-        self._enforcer.update_all()
+        up = {*self.network.access_ports(), *filter(self.network.is_access, self.fabric.presumed)}
+        self.registry.ports_changed(up, self.fabric.switches)
+        self.network.finish_change()
+        self.registry.outsiders.keep(self.network.neighbours)
+        self.registry.outsiders.may_exist = bool(self.network.uplinks)
         self.port_access.ports_changed()
 
+    def _lack_changed(self, group: Hashable) -> None:
+        match group:
+            case ("ban", str(mac)) if mac in self.registry.devices:
+                self.network.update(mac)
+
     def _device_changed(self, mac: str) -> None:
-        self.store.put(Device, mac, self.registry.devices.get(mac))
+        device = self.registry.devices.get(mac)
+        self.store.put(Device, mac, device)
+        self.bans.moved(mac, device.place if device else None)
         for ban in self.bans.against(mac):  # first, so that a device that moves is never let in unblocked
             self._enforcer.update(ban)
         self.network.update(mac)
@@ -222,7 +242,8 @@ class Subdomain:
 
     def _report_missing_ports(self) -> None:
         names = sorted(place.name for place in self.fabric.places.values())
-        for name in (*self.settings.uplinks, self.settings.backbone):
+        settings = self.settings
+        for name in (*settings.uplinks, settings.backbone, *settings.trunks, *settings.vlans):
             if name and names and name not in names:
                 log.warning("no live port is called %s; there are %s", name, ", ".join(names[:20]))
 

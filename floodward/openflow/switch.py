@@ -1,19 +1,24 @@
 """One connected switch, and the rules that it should hold."""
 
+import logging
 import secrets
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
-from floodward.openflow import rules
+from floodward.openflow import pipeline, rules
 from floodward.openflow.channel import CONGESTED_BYTES
+from floodward.openflow.pacing import Notices
 from floodward.openflow.rules import Action, Rule
 from floodward.openflow.wire import COOKIE_MARK, TAG_LINGERS
 from floodward.state import Place
 
 _MARK, _MARK_MASK = COOKIE_MARK << 48, 0xFFFF << 48
 _GENERATION_BITS = range(16, 48)
+_TABLE_AT = 24  # in a flow-mod
+
+log = logging.getLogger(__name__)
 
 
 class Numbers:
@@ -22,15 +27,18 @@ class Numbers:
     def __init__(self) -> None:
         self._lent: dict[Hashable, int] = {}
         self._returned: list[int] = []
+        self.keys: dict[int, Hashable] = {}
 
     def of(self, key: Hashable) -> int:
         if key not in self._lent:
             self._lent[key] = self._returned.pop() if self._returned else len(self._lent) + 1
+            self.keys[self._lent[key]] = key
         return self._lent[key]
 
     def give_back(self, key: Hashable) -> None:
         if key in self._lent:
             self._returned.append(self._lent.pop(key))
+            del self.keys[self._returned[-1]]
 
 
 class Switch:
@@ -41,17 +49,22 @@ class Switch:
         self.shed_bytes = 0  # of held packets, never released because the switch was not reading
         self.id: int = channel.id
         self.lanes = Numbers()
+        self.lack_changed: Callable[[Hashable], None] = lambda group: None
         self._cookie = _MARK | secrets.randbits(len(_GENERATION_BITS)) << _GENERATION_BITS.start
         self._groups: dict[Hashable, dict[Hashable, Rule]] = {}
         self._holders: dict[Hashable, Hashable] = {}  # a rule can pass from one group to another
         self._meters = Numbers()
+        self._transactions = Numbers()
+        self._refused: dict[Hashable, set[Hashable]] = {}  # by group
+        self._refused_again: set[Hashable] | None = None  # while they are being tried
+        self._notices = Notices(log)
         self._barriers: dict[int, Callable[[], None]] = {}
 
     def live_ports(self) -> list[Place]:
         return [
             Place(self.id, port.port_no, port.hw_addr, port.name.decode(errors="replace"))
             for port in self.channel.ports.values()
-            if port.port_no <= ofp.OFPP_MAX
+            if (port.port_no <= ofp.OFPP_MAX or port.port_no == ofp.OFPP_LOCAL)
             and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
         ]
 
@@ -65,19 +78,68 @@ class Switch:
         for key, rule in new.items():
             if old.get(key) != rule or self._holders.get(key) != group:
                 self._holders[key] = group
-                meter_id = self._meters.of(key) if rule.meter else None
-                if rule.meter and meter_id:
-                    messages.append(rules.set_meter(meter_id, rule.meter))
-                messages.append(rules.add_rule(rule, self._cookie, meter_id))
+                if rule.meter:
+                    messages.append(rules.set_meter(self._meters.of(key), rule.meter))
+                messages.append(self._addition(key, rule))
         for key, rule in old.items():
             if key not in new and self._holders.get(key) == group:
                 del self._holders[key]
                 self._meters.give_back(key)
+                self._transactions.give_back(key)
                 messages.append(rules.delete_rule(rule))
         if new:
             self._groups[group] = new
         if messages:
             self.channel.send(b"".join(messages))
+
+    def _addition(self, key: Hashable, rule: Rule) -> bytes:
+        meter_id = self._meters.of(key) if rule.meter else None
+        return rules.add_rule(rule, self._cookie, meter_id, self._transactions.of(key))
+
+    def table_full(self, transaction: int, request: bytes) -> None:
+        """The switch has refused a rule. One that belongs to a group waits for room."""
+        table = int.from_bytes(request[_TABLE_AT:][:1], "big")
+        self._notices.warn(
+            table,
+            "flow table %d (%s) of switch %016x is full. Its new rules wait until there is room: "
+            "raise its flow_limit, or delete rules that are not Floodward's",
+            table,
+            pipeline.TABLE_NAMES.get(table, "unknown"),
+            self.id,
+        )
+        if (key := self._transactions.keys.get(transaction)) is None:
+            return
+        if self._refused_again is not None:
+            self._refused_again.add(key)
+        group = self._holders[key]
+        is_news = not self.lacks(group)
+        self._refused.setdefault(group, set()).add(key)
+        if is_news:
+            self.lack_changed(group)
+
+    def lacks(self, group: Hashable) -> bool:
+        return group in self._refused
+
+    def retry_refused(self) -> None:
+        if not self._refused or self._refused_again is not None:
+            return
+        self._refused_again = set()
+        wanted = [
+            (key, rule)
+            for group, keys in self._refused.items()
+            for key, rule in self._groups.get(group, {}).items()
+            if key in keys and self._holders.get(key) == group
+        ]
+        self.channel.send(b"".join(self._addition(key, rule) for key, rule in wanted))
+        self.once_applied(self._settle_refused)
+
+    def _settle_refused(self) -> None:
+        before, again, self._refused_again = self._refused, self._refused_again or set(), None
+        self._refused = {group: keys & again for group, keys in before.items() if keys & again}
+        for group in before.keys() - self._refused.keys():
+            self.lack_changed(group)
+        if not self._refused:
+            log.info("switch %016x holds all its rules again", self.id)
 
     def add(self, rule: Rule) -> None:
         """Send a rule that times out by itself."""

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from floodward.access import bindings, outsiders
 from floodward.access import registry as limits
-from floodward.access.registry import Claim, Outcome, Registry
+from floodward.access.claims import Claim, Outcome
+from floodward.access.registry import Registry
 from floodward.state import Device, Place
 
 A, B, C = (f"02:00:00:00:00:0{n}" for n in "abc")
@@ -18,8 +20,8 @@ def started(inventory=None, enrol=True, remembered=()):
     return registry
 
 
-def speak(registry, mac, place, address, proven=True, now=1):
-    return registry.sight(Claim(mac, place, address, proven), now)
+def speak(registry, mac, place, address, proven=True, now=1, **details):
+    return registry.sight(Claim(mac, place, address, proven, **details), now)
 
 
 def camera():
@@ -75,39 +77,101 @@ def test_a_link_that_went_down_allows_one_new_address_and_a_lost_switch_none(con
     assert speak(registry, A, ONE, "10.0.0.6") is Outcome.FORGED
 
 
-@pytest.mark.parametrize(
-    ("asked", "now", "outcome"),
-    [(100, 101, Outcome.PASS), (100, 200, Outcome.FORGED), (2, 3, Outcome.FORGED), (2, 12, Outcome.PASS)],
-)
-def test_a_dhcp_request_allows_one_new_address(asked, now, outcome):
+def test_a_link_local_address_gives_way_to_another():
     registry = started()
     speak(registry, A, ONE, "169.254.7.7")
-    registry.note_lease_request(A, asked)
-    assert speak(registry, A, ONE, "10.0.0.5", now=now) is outcome
-    assert speak(registry, A, ONE, "10.0.0.6", now=now) is Outcome.FORGED
+    assert speak(registry, A, ONE, "10.0.0.5") is Outcome.PASS
+    assert speak(registry, A, ONE, "10.0.0.6") is Outcome.FORGED
+
+
+def test_a_device_has_one_ipv4_address_in_each_vlan():
+    registry = started()
+    for vlan in (0, 10, 20):
+        assert speak(registry, A, ONE, f"10.0.{vlan}.1", vlan=vlan) is Outcome.PASS
+    assert speak(registry, A, ONE, "10.0.10.2", vlan=10) is Outcome.FORGED
+    assert speak(registry, A, ONE, "10.0.10.1") is Outcome.FORGED
+
+
+@pytest.mark.parametrize(("pattern", "free"), [("169.254.0.{}", 0), ("fd00::{}", bindings.MAX_ADDRESSES)])
+def test_a_stream_of_addresses_causes_few_changes(pattern, free):
+    registry = started()
+    outcomes = [speak(registry, A, ONE, pattern.format(n)) for n in range(1, 200)]
+    assert outcomes.count(Outcome.PASS) == free + bindings.CHANGE_BURST
+
+
+@pytest.mark.parametrize(
+    ("neighbour_at", "wakes", "outcome"),
+    [(ONE, False, Outcome.PASS), (ONE, True, Outcome.FORGED), (TWO, False, Outcome.FORGED)],
+)
+def test_only_a_day_of_silence_on_a_shared_port_frees_an_address(neighbour_at, wakes, outcome):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    speak(registry, B, neighbour_at, None)
+    for hour in range(1, 28):
+        registry.call_roll(now := hour * 3600)
+        registry.hear(registry.devices[B], now)
+        if wakes and hour == 20:
+            registry.hear(registry.devices[A], now)
+        if hour <= 24:
+            assert speak(registry, B, neighbour_at, "10.0.0.1", now=now) is Outcome.FORGED
+    assert speak(registry, B, neighbour_at, "10.0.0.1", now=now) is outcome
+
+
+def test_a_device_takes_its_mac_back_only_from_a_copy_that_has_earned_a_block():
+    registry, third = started(), Place(1, 3, "0a:00:00:00:00:03", "s1-eth3")
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.ports_changed({TWO}, {1})
+    speak(registry, A, TWO, "10.0.0.1")
+    assert speak(registry, A, ONE, "10.0.0.1") is Outcome.COPIED_MAC
+    registry.blocked_at = lambda place: {A} if place == TWO else ()
+    assert speak(registry, A, third, "10.0.0.1") is Outcome.COPIED_MAC
+    assert speak(registry, A, ONE, "10.0.0.1") is Outcome.PASS
+    assert registry.devices[A].moved_from is None
+    registry.ports_changed({TWO}, {1})
+    assert speak(registry, A, TWO, "10.0.0.1") is Outcome.COPIED_MAC
+
+
+def test_no_newcomer_causes_a_search_of_all_devices():
+    class Unsearchable(dict):
+        __iter__ = keys = values = items = None
+
+    registry = started()
+    registry.devices = Unsearchable()
+    for n in range(limits.MAX_DEVICES + limits.MAX_WAITING + 10):
+        place = Place(1, n // 8, "0a:00:00:00:00:01", f"p{n // 8}")
+        speak(registry, f"02:00:00:01:{n >> 8:02x}:{n & 255:02x}", place, f"10.1.{n >> 8}.{n & 255}")
+    assert len(registry.devices) == limits.MAX_DEVICES + limits.MAX_WAITING
 
 
 @pytest.mark.parametrize("address", ["10.0.0.254", "fe80::1"])
 def test_the_gateways_address_is_not_free_while_it_is_in_use(address):
     registry = started()
-    registry.note_outsider(address, C, 1)
+    registry.outsiders.note(address, C, 1)
     assert speak(registry, A, ONE, address) is Outcome.FORGED
-    assert speak(registry, A, ONE, address, now=1 + limits.OUTSIDER_KEPT_S) is Outcome.PASS
+    assert speak(registry, A, ONE, address, now=1 + outsiders.KEPT_S) is Outcome.PASS
 
 
 def test_an_outsiders_address_is_free_once_its_uplink_has_gone():
     registry = started()
-    registry.note_outsider("10.0.0.3", C, 1)
-    registry.keep_outsiders({C})
+    registry.outsiders.note("10.0.0.3", C, 1)
+    registry.outsiders.keep({C})
     assert speak(registry, A, ONE, "10.0.0.3") is Outcome.FORGED
-    registry.keep_outsiders(())
+    registry.outsiders.keep(())
     assert speak(registry, A, ONE, "10.0.0.3") is Outcome.PASS
 
 
 def test_a_host_that_moves_in_from_an_uplink_keeps_its_address():
     registry = started()
-    registry.note_outsider("10.0.0.3", C, 1)
-    assert speak(registry, C, ONE, "10.0.0.3") is Outcome.PASS
+    registry.outsiders.note("10.0.0.3", C, 1)
+    assert speak(registry, C, ONE, "10.0.0.3", now=5) is Outcome.UNCHECKED
+    assert speak(registry, C, ONE, "10.0.0.3", now=5, checked=True) is Outcome.PASS
+
+
+def test_the_mac_of_an_outsider_that_still_answers_is_not_enrolled():
+    registry = started()
+    registry.outsiders.note("10.0.0.3", C, 5)
+    assert speak(registry, C, ONE, None, now=5.1, checked=True) is Outcome.COPIED_MAC
+    assert not registry.devices
 
 
 def test_an_absent_devices_address_is_given_again_with_a_clean_record():
@@ -164,9 +228,9 @@ def test_made_up_macs_fill_only_their_own_port():
 def test_the_oldest_ipv6_address_makes_room():
     registry = started()
     addresses = [f"fd00::{n:x}" for n in range(1, 40)]
-    for address in addresses:
-        speak(registry, A, ONE, address)
-    assert registry.devices[A].addresses == addresses[-limits.MAX_ADDRESSES :]
+    for number, address in enumerate(["fe80::1", *addresses]):
+        speak(registry, A, ONE, address, now=number * bindings.CHANGE_EVERY_S)
+    assert registry.devices[A].addresses == ["fe80::1", *addresses[1 - bindings.MAX_ADDRESSES :]]
 
 
 MACS, PLACES = st.sampled_from([A, B, C]), st.sampled_from([ONE, TWO, NEXT_RUN])
@@ -190,3 +254,6 @@ def test_no_history_leaves_two_active_devices_with_one_address(history, enrol):
             registry = started(camera(), enrol, registry.devices.values())
         for device in filter(registry.is_active, registry.devices.values()):
             assert all(registry.owner(address) is device for address in device.addresses)
+        for place in (ONE, TWO, NEXT_RUN):
+            present = {one.mac for one in registry.devices.values() if one.present and one.place == place}
+            assert {device.mac for device in registry.at(place)} == present

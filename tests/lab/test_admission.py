@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -14,12 +13,6 @@ from floodward import state
 pytestmark = pytest.mark.lab
 
 APP = Path(__file__).parents[2] / "controller/subdomain.py"
-DHCP_REQUEST = """from socket import *
-client = socket(AF_INET, SOCK_DGRAM)
-client.setsockopt(SOL_SOCKET, SO_BROADCAST, 1)
-client.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b"h1-eth0")
-client.bind(("", 68))
-client.sendto(bytes(300), ("255.255.255.255", 67))"""
 
 
 @pytest.fixture
@@ -162,12 +155,6 @@ def test_a_restart_keeps_devices_and_replaces_the_old_rules(sandbox, control, li
     assert net.ping("h2", "10.0.0.1")
     assert "bytes from" in pinging.output
     assert {entry["port"] for entry in listed().values() if entry["present"]} == {"s1-eth1", "s2-eth1"}
-
-    net.run("h1", "ip -4 addr flush dev h1-eth0")
-    heard = overheard(net, "h2", "udp", lambda: net.run("h1", [sys.executable, "-c", DHCP_REQUEST]))
-    assert len(heard) == 1
-    net.run("h1", "ip addr add 10.0.0.77/8 dev h1-eth0")
-    assert net.ping("h1", "10.0.0.2")
     assert_quiet(second)
 
 

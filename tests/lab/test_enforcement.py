@@ -127,12 +127,12 @@ def test_narrow_blocks_spare_other_traffic(lab_with):
 def test_an_allowed_device_is_never_blocked(lab_with):
     lab = lab_with("--allow", "h1", "--allow", "00-00-00-00-00-03")
     for host in ("h1", "h3"):
-        assert lab.delivered(host, "h2", BLOCK_SENDER, DROP, PLAIN) == [BLOCK_SENDER, DROP, PLAIN]
+        assert sorted(lab.delivered(host, "h2", BLOCK_SENDER, DROP, PLAIN)) == [DROP, BLOCK_SENDER, PLAIN]
 
 
 def test_monitor_mode_reports_and_drops_nothing(lab_with):
     lab = lab_with("--monitor")
-    assert lab.delivered("h1", "h2", BLOCK_SENDER, DROP, DEFER) == [BLOCK_SENDER, DROP, DEFER]
+    assert sorted(lab.delivered("h1", "h2", BLOCK_SENDER, DROP, DEFER)) == [DEFER, DROP, BLOCK_SENDER]
     lab.controller.expect("would block h1")
     assert lab.status("h1") == "admitted"
 

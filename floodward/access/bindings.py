@@ -1,0 +1,173 @@
+"""Which addresses are whose: from the inventory, from a DHCP server, or to the first who answers for one."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from floodward.access.addresses import is_device_address, is_ipv6, is_link_local
+from floodward.access.claims import Claim, Outcome
+from floodward.access.outsiders import Outsiders
+from floodward.state import Device
+
+MAX_ADDRESSES = 16  # learned ones, of each IP version
+# Or a device could outrun the evidence against it by taking one address after another.
+CHANGE_EVERY_S, CHANGE_BURST = 10, 8
+
+
+class Hooks(Protocol):
+    changed: Callable[[str], None]
+    changed_hands: Callable[[str], None]
+    is_elsewhere: Callable[[str], bool]
+
+
+class Bindings:
+    def __init__(self, hooks: Hooks, outsiders: Outsiders, monitor: bool) -> None:
+        self._hooks = hooks
+        self._outsiders = outsiders
+        self._monitor = monitor
+        self._owners: dict[str, Device] = {}
+        self._listed: dict[str, Device] = {}  # by inventory address
+        self._rested: dict[str, float] = {}  # by MAC: when its whole burst of changes is available again
+
+    def owner(self, address: str) -> Device | None:
+        return self._owners.get(address)
+
+    def is_listed(self, address: str) -> bool:
+        return address in self._listed
+
+    def start(self, devices: Iterable[Device]) -> None:
+        latest_first = sorted(devices, key=lambda device: -device.seen)
+        self._listed = {address: device for device in latest_first for address in device.fixed}
+        self._owners = dict(self._listed)
+        for device in latest_first:
+            _drop(device, [own for own in device.learned if not _may_add(device, own)])
+            self.settle(device)
+
+    def arrive(self, device: Device) -> None:
+        for address in device.fixed:
+            self._take(device, address)
+
+    def settle(self, device: Device) -> None:
+        """Make the addresses that a device has claimed its own, as far as it may have them."""
+        if self._holds_addresses(device):
+            self.disown(device, [own for own in device.learned if self._obstacle(device, own, device.seen)])
+            for address in device.learned:
+                self._take(device, address)
+
+    def forget(self, device: Device) -> None:
+        for address in device.fixed:
+            if self._listed.get(address) is device:
+                del self._listed[address]
+        self.disown(device, device.addresses)
+        self._rested.pop(device.mac, None)
+
+    def disown(self, device: Device, addresses: list[str]) -> None:
+        _drop(device, addresses)
+        for address in addresses:
+            if self._owners.get(address) is device:
+                del self._owners[address]
+                if address in self._listed:
+                    self._owners[address] = self._listed[address]
+
+    def judge(self, device: Device, claim: Claim, now: float) -> Outcome:
+        address = claim.address
+        if address is None or (
+            address in device.addresses and device.vlans.get(address, claim.vlan) == claim.vlan
+        ):
+            return Outcome.PASS
+        replaced = _replaced_by(device, address, claim.vlan)
+        may_replace = is_ipv6(address) or device.may_readdress or not device.admitted
+        if not _may_add(device, address) or not (may_replace or all(map(is_link_local, replaced))):
+            return Outcome.FORGED
+        is_change = bool(replaced) or not is_ipv6(address)
+        if self._outsiders.hold(address, device.mac, now) or (is_change and not self.may_change(device, now)):
+            return Outcome.FORGED
+        if self._holds_addresses(device) and (obstacle := self._obstacle(device, address, now)):
+            return obstacle
+        if not claim.proven:
+            return Outcome.UNPROVEN
+        if device.admitted and self._outsiders.may_exist and not claim.checked:
+            return Outcome.UNCHECKED
+        if is_change:
+            self._count_change(device, now)
+        self._bind(device, address, claim.vlan)
+        self._hooks.changed(device.mac)
+        return Outcome.PASS
+
+    def may_change(self, device: Device, now: float) -> bool:
+        return self._rested.get(device.mac, now) - now <= (CHANGE_BURST - 1) * CHANGE_EVERY_S
+
+    def lease(self, device: Device, address: str, vlan: int, until: float, now: float) -> None:
+        """Bind an address whoever has it. The caller has settled that."""
+        if address not in device.learned:
+            self._count_change(device, now)
+        self._bind(device, address, vlan)
+        device.leases[address] = until
+        self._hooks.changed(device.mac)
+
+    def end_lease(self, device: Device, address: str) -> None:
+        self.disown(device, [address])
+        self._hooks.changed(device.mac)
+
+    def _holds_addresses(self, device: Device) -> bool:
+        return device.admitted or self._monitor
+
+    def _count_change(self, device: Device, now: float) -> None:
+        self._rested[device.mac] = max(self._rested.get(device.mac, now), now) + CHANGE_EVERY_S
+
+    def _bind(self, device: Device, address: str, vlan: int) -> None:
+        self.disown(device, _replaced_by(device, address, vlan))
+        _drop(device, [address])
+        device.learned.append(address)
+        if not is_ipv6(address):
+            device.may_readdress = False
+            if vlan:
+                device.vlans[address] = vlan
+        if self._holds_addresses(device):
+            self._take(device, address)
+
+    def _obstacle(self, device: Device, address: str, now: float) -> Outcome | None:
+        owner = self._owners.get(address)
+        if owner is device:
+            return None
+        if self._hooks.is_elsewhere(address):
+            return Outcome.FORGED
+        if address not in device.leases and self._outsiders.hold(address, device.mac, now):
+            return Outcome.FORGED
+        if owner is None or (device.admitted and not owner.admitted):
+            return None
+        is_leased = owner.leases.get(address, now) > now
+        if owner.present or is_leased or (owner.seen > device.seen and address not in owner.fixed):
+            return Outcome.FORGED
+        return Outcome.RESERVED if device.standing != "approved" and address in self._listed else None
+
+    def _take(self, device: Device, address: str) -> None:
+        previous = self._owners.get(address)
+        if previous is device:
+            return
+        self._owners[address] = device
+        self._hooks.changed_hands(address)
+        if previous:
+            _drop(previous, [address])
+            self._hooks.changed(previous.mac)
+
+
+def _drop(device: Device, addresses: list[str]) -> None:
+    device.learned = [own for own in device.learned if own not in addresses]
+    for address in addresses:
+        device.leases.pop(address, None)
+        device.vlans.pop(address, None)
+
+
+def _may_add(device: Device, address: str) -> bool:
+    """A device that the inventory gives an IPv4 address gets another only from a DHCP server."""
+    if not is_device_address(address) or address in device.fixed:
+        return False
+    return is_ipv6(address) or address in device.leases or all(map(is_ipv6, device.fixed))
+
+
+def _replaced_by(device: Device, address: str, vlan: int) -> list[str]:
+    """A device has one IPv4 address in each VLAN. Of too many, its link-local address goes last."""
+    alike = [own for own in device.learned if is_ipv6(own) == is_ipv6(address) and own != address]
+    in_vlan = [own for own in alike if not is_ipv6(own) and device.vlans.get(own, 0) == vlan]
+    first_local = next(filter(is_link_local, alike), None)
+    return in_vlan or sorted(alike, key=lambda own: own == first_local)[: 1 - MAX_ADDRESSES]

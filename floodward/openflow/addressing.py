@@ -1,0 +1,104 @@
+"""What the switch reports of DHCP, of servers, and of the neighbours behind uplinks."""
+
+import logging
+import shlex
+import time
+
+from os_ken.lib import hub
+
+from floodward.access.addresses import is_device_address, is_device_mac
+from floodward.access.dhcp import read_dhcp
+from floodward.access.leases import Leases
+from floodward.access.registry import Registry
+from floodward.openflow import pipeline
+from floodward.openflow.admission import describe
+from floodward.openflow.network import Network
+from floodward.openflow.pacing import Notices
+from floodward.openflow.pipeline import Reason
+from floodward.openflow.questions import Question
+from floodward.state import Device
+
+DUPLICATE_CHECK_S = 1.2  # a host waits a second before it uses an IPv6 address (RFC 4862, 5.4)
+LEASES_EVERY_S = 0.5
+ROLL_CALL_EVERY_S = 60
+
+log = logging.getLogger(__name__)
+
+
+class Addressing:
+    def __init__(self, registry: Registry, network: Network, monitor: bool) -> None:
+        self._registry = registry
+        self._network = network
+        self._monitor = monitor
+        self._verb = "would refuse" if monitor else "refused"
+        self._leases = Leases(registry)
+        self._leases.probe, self._leases.refused = self._probe, self._report_conflict
+        self._next_leases = self._next_roll_call = 0.0
+        self._notices = Notices(log)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_leases:
+            self._next_leases = now + LEASES_EVERY_S
+            self._leases.tick(time.time())
+        if now >= self._next_roll_call:
+            self._next_roll_call = now + ROLL_CALL_EVERY_S
+            self._registry.call_roll(time.time())
+
+    def answer(self, reason: Reason, question: Question) -> None:
+        device = self._registry.devices.get(question.source_mac)
+        if reason is Reason.OUTSIDE_NEIGHBOUR:
+            self._meet_neighbour(question)
+        elif reason is Reason.LEASE_ANSWER:
+            if message := read_dhcp(question.payload):
+                self._leases.answer(message, time.time())
+        elif device is None or device.place != question.place:
+            return
+        elif reason is Reason.LEASE_REQUEST:
+            self._vet(device, question)
+        elif reason is Reason.SIGN_OF_LIFE:
+            self._registry.hear(device, time.time())
+        elif reason is Reason.DUPLICATE_CHECK:
+            hub.spawn_after(DUPLICATE_CHECK_S, self._ask_for, device, question)
+        elif reason is Reason.UNTRUSTED_SERVER and self._notices.due((reason, device.mac)):
+            log.warning(
+                "%s a DHCP answer or router advertisement from %s. To trust it, start with --dhcp-server %s",
+                self._verb,
+                describe(device),
+                shlex.quote(device.name),
+            )
+
+    def _meet_neighbour(self, question: Question) -> None:
+        if is_device_mac(question.source_mac):
+            self._network.learn_neighbour(question.source_mac, question.place, question.vlan)
+            for address in (question.source, question.advertised):
+                if address and is_device_address(address):
+                    self._registry.outsiders.note(address, question.source_mac, time.time())
+
+    def _vet(self, device: Device, question: Question) -> None:
+        message = read_dhcp(question.payload)
+        if message and not self._leases.request(device, message, question.vlan):
+            if self._notices.due((Reason.LEASE_REQUEST, device.mac)):
+                log.warning(
+                    "%s a DHCP request from %s: it names another client", self._verb, describe(device)
+                )
+            return
+        if not self._monitor:
+            question.switch.emit(question.frame, pipeline.vetted(), question.place.port)
+        if message:
+            self._leases.release(device, message)  # last, or the request would no longer be admitted
+
+    def _ask_for(self, device: Device, question: Question) -> None:
+        """Bind a new IPv6 address before its first use, which may be long in coming."""
+        if question.target not in device.addresses and is_device_address(question.target):
+            self._network.solicit(question.target, [question.place], [question.vlan])
+
+    def _probe(self, holder: Device, address: str) -> None:
+        if holder.place:
+            self._network.solicit(address, [holder.place], [holder.vlans.get(address, 0)])
+
+    def _report_conflict(self, device: Device, address: str) -> None:
+        if self._notices.due((device.mac, address)):
+            log.warning(
+                "%s the lease of %s to %s: that address is taken", self._verb, address, describe(device)
+            )
