@@ -115,7 +115,7 @@ class Member(Subdomain):
     def share_ban(self, ban: Ban) -> None:
         if ban.mac:
             self.share(ban.mac)
-        elif not self.settings.monitor:
+        elif not (self.settings.monitor or ban.place):
             record = OutsideBan(replace(ban, subdomain=self._name))
             self._claims.put(record.key, record if ban.key in self.bans.in_force else None)
 
