@@ -5,6 +5,7 @@ import difflib
 import importlib.metadata
 import importlib.util
 import logging
+import re
 import signal
 import socket
 import sys
@@ -45,10 +46,10 @@ def _run_apps() -> None:
         app.__module__ == HANDSHAKE_APP or issubclass(app, ControllerApp)
         for app in manager.applications_cls.values()
     ):
-        _refuse_unknown_keys()  # before a state folder is touched; other apps may declare keys as they start
+        _check_config_files()  # before a state folder is touched; other apps may declare keys as they start
     try:
         manager.instantiate_apps(**manager.create_contexts())
-        _refuse_unknown_keys()
+        _check_config_files()
         home.give_to_caller(home.cache_dir())  # now, since the caller may need the kernels while we run
         stop_signals = _watch_signals()
         log.info("ready: listening for switches on %s", listener.listen())
@@ -89,15 +90,17 @@ def _read_options(arguments: list[str]) -> None:
         raise FloodwardError(" ".join(str(error).split())) from error
 
 
-def _refuse_unknown_keys() -> None:
-    """A misspelt key would otherwise be ignored in silence."""
-    known = list(CONF)
+def _check_config_files() -> None:
+    """A misspelt key would otherwise be ignored in silence, and a comment be taken for part of a value."""
+    known, ours = list(CONF), {option.dest for option in config.OPTIONS}
     in_folders = [path for folder in CONF.config_dirs for path in sorted(Path(folder).glob("*.conf"))]
     for path in [*CONF.config_file, *in_folders]:
         sections: dict[str, dict[str, list[str]]] = {}
         cfg.ConfigParser(str(Path(path).expanduser()), sections).parse()
         for section, keys in sections.items():
-            for key in keys:
+            for key, values in keys.items():
+                if key in ours and any(re.search(r"\s[#;]", value) for value in values):
+                    raise FloodwardError(f"{path}: put the comment after {key} on a line of its own")
                 if section == "DEFAULT" and key not in known:
                     nearest = "".join(
                         f"; did you mean {near}?" for near in difflib.get_close_matches(key, known, 1)

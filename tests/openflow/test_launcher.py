@@ -189,6 +189,7 @@ def test_a_busy_port_is_one_line(launch):
         (["--enrole", "5", "watcher.py"], "", "--enrole"),
         (["watcher.py"], "enrol = soon", "enrol"),
         ([SUBDOMAIN], "state-dir = here", "did you mean state_dir?"),
+        ([SUBDOMAIN], "uplink = eth0  # to the router", "on a line of its own"),
         (["watcher.py"], "[floodward]\nmonitor = true", "belongs under [DEFAULT]"),
         ([SUBDOMAIN], "bus = redis://127.0.0.1:1", "give --name and --backbone"),
         ([SUBDOMAIN], "devices = none.csv", "none.csv"),
