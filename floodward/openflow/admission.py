@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sysconfig
 import time
+from collections.abc import Hashable
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from floodward.openflow.fabric import Fabric
 from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
 from floodward.openflow.questions import Parking, Question
-from floodward.state import Device
+from floodward.state import Device, Place
 
 OUTSIDERS_ANSWER_WITHIN_S = 0.1
 
@@ -47,7 +48,7 @@ class Admission:
         self._network = network
         self._unproven = Parking()
         self._unchecked = Parking()
-        self._notices = Notices(log)
+        self._notices: dict[tuple[int, int], Notices] = {}  # by port, so that a flood silences no other
 
     def judge(self, question: Question, checked: bool = False) -> Outcome | None:
         mac = question.source_mac
@@ -65,7 +66,7 @@ class Admission:
             return outcome
         device = self._registry.devices.get(mac)
         is_in = device and device.admitted and device.present
-        if device and is_in and not was_in and self._notices.due(("in", device.place, mac)):
+        if device and is_in and not was_in and self._is_due(question.place, ("in", question.place, mac)):
             log.info("admitted %s", describe(device))
         if outcome is Outcome.UNPROVEN:
             if self._unproven.park(f"{mac} {address}", question):
@@ -117,9 +118,12 @@ class Admission:
             return False
         return mac != question.place.hardware or is_ipv6(question.source) or question.source == "0.0.0.0"
 
+    def _is_due(self, place: Place, subject: Hashable) -> bool:
+        return self._notices.setdefault((place.switch, place.port), Notices(log)).due(subject)
+
     def _explain(self, outcome: Outcome, claim: Claim, device: Device | None) -> None:
         place = claim.place
-        if not self._notices.due((outcome, place if device is None else (place, device.mac))):
+        if not self._is_due(place, (outcome, place if device is None else (place, device.mac))):
             return
         verb = "would refuse" if self._settings.monitor else "refused"
         if device is None or outcome is Outcome.COPIED_MAC:

@@ -12,11 +12,12 @@ from floodward.openflow import pipeline, probes
 from floodward.openflow.pacing import Notices
 from floodward.openflow.rules import Output, Rule
 from floodward.openflow.switch import Switch
-from floodward.openflow.trunks import Tree, Trunks
+from floodward.openflow.trunks import Spares, Tree, Trunks
 from floodward.state import Place, Store
 
 PROBE_EVERY_S = 2
 SPARE_FOR_ROUNDS = 3
+SETTLES_IN_S = 0.05  # a change of rules, on all switches
 # A relayed probe looks like a cable, so a link is taken on trust only from a new switch's first probes.
 NEW_FOR_S = 1
 FIRST_PROBES_S = (0.1, 0.3, 0.7)
@@ -41,11 +42,6 @@ class _Away(NamedTuple):
     expected: float
 
 
-class _Spare(NamedTuple):
-    twin: Place  # the port that leads to the same segment
-    heard: int  # in this round of probes
-
-
 class Fabric:
     def __init__(self, store: Store, base_rules: Iterable[Rule], named_trunks: Collection[str] = ()) -> None:
         self.switches: dict[int, Switch] = {}
@@ -58,24 +54,26 @@ class Fabric:
         self.is_uplink: Callable[[Place], bool] = lambda place: False
         self.is_enrolling: Callable[[], bool] = lambda: False
         self.lack_changed: Callable[[Hashable], None] = lambda group: None  # see Switch.lacks
+        self.took_over: Callable[[Place], None] = lambda place: None  # from its twin
         self._base_rules = list(base_rules)
         self._named = named_trunks
         self._trunks = Trunks(store)
         self._tree = Tree({})
         self._confirmed: set[Place] = set()
         self._doubted: set[Place] = set()
-        self._spares: dict[Place, _Spare] = {}
+        self._spares = Spares(store)
         self._away: dict[int, _Away] = {}
         self._overdue: set[int] = set()
         self._met: dict[int, set[Place]] = {}  # by switch: the ports that it is recognised by
         self._new_until: dict[int, float] = {}
         self._tokens: dict[bytes, _Probe] = {}
         self._older_tokens: dict[bytes, _Probe] = {}
-        self._round = 0
         self._next_round = 0.0
         self._refresh_due = False
         self._notices = Notices(log)
         self.remember(self._trunks.trusted, up=self._trunks.live)
+        pairs = [end for pair in self._spares.twins.items() for end in pair]
+        self.remember(pairs, up=pairs)
 
     def remember(self, places: Iterable[Place], up: Collection[Place]) -> None:
         """Ports that an earlier run knew."""
@@ -120,9 +118,9 @@ class Fabric:
 
     def _refresh_and_probe(self) -> None:
         self._refresh_due = False
-        before, spares = set(self.places.values()), len(self._spares)
+        before, spares = set(self.places.values()), len(self._spares.twins)
         self.refresh()
-        if not before.issuperset(self.places.values()) or len(self._spares) < spares:
+        if not before.issuperset(self.places.values()) or len(self._spares.twins) < spares:
             self.probe()
 
     def refresh(self) -> None:
@@ -132,12 +130,14 @@ class Fabric:
         self._review_absences()
         links = {near: far for near, far in self._trunks.live.items() if self._seem_up(near, far)}
         self._confirmed &= links.keys()
-        self._spares = {end: spare for end, spare in self._spares.items() if self._seem_up(end, spare.twin)}
+        for end, twin in list(self._spares.twins.items()):
+            if not self._seem_up(end, twin):
+                self._reopen(end)
         self._tree = Tree(links, self._overdue)
         self.tree = self._tree.ends
         for switch, places in live.items():
             questions = [rule for place in places for rule in pipeline.questions_from(place.port)]
-            inner = [end for end in places if end in links or end in self._spares]
+            inner = [end for end in places if end in links or self.is_spare(end)]
             switch.set_rules(
                 "ports", questions + [pipeline.trunk(end.port, end in self.tree) for end in inner]
             )
@@ -153,7 +153,7 @@ class Fabric:
 
     def is_spare(self, place: Place) -> bool:
         """Whether the port is closed because another leads to the same segment."""
-        return place in self._spares
+        return place in self._spares.twins
 
     def toward(self, switch: Switch, place: Place) -> int | None:
         """The port by which a switch reaches a place."""
@@ -166,16 +166,16 @@ class Fabric:
         if now < self._next_round:
             return
         self._next_round = now + PROBE_EVERY_S
-        self._round += 1
         links = self._trunks.live.items()
         silent = {end for end, far in links if self.is_up(end) and self.is_up(far)} - self._confirmed
         for end in silent & self._doubted:
             self._trunks.unlink(end)
             self.refresh_soon()
         self._doubted = silent
-        for end, (twin, heard) in list(self._spares.items()):
-            if self.is_up(end) and self.is_up(twin) and self._round > heard + SPARE_FOR_ROUNDS:
-                del self._spares[end]
+        for end, twin in list(self._spares.twins.items()):
+            self._spares.unheard[end] += self.is_up(end) and self.is_up(twin)
+            if self._spares.unheard[end] > SPARE_FOR_ROUNDS:
+                self._reopen(end)
                 self.refresh_soon()
         self._older_tokens, self._tokens = self._tokens, {}
         self.probe()
@@ -206,7 +206,7 @@ class Fabric:
             self._trunks.link(near, far)
             self._confirmed |= {near, far}
             for end in (near, far):
-                self._spares.pop(end, None)
+                self._spares.open(end)
             log.info("found a trunk between %s and %s", *sorted([near.name, far.name]))
             self.refresh_soon()
         elif not self.is_trunk(near) and not self.is_trunk(far):
@@ -226,19 +226,24 @@ class Fabric:
 
     def _break_loop(self, low: Place, high: Place, could_be_trunk: bool) -> None:
         """Never by closing a port with devices: two of them could relay probes to cut off the rest."""
-        closed = [end for end in (high, low) if end in self._spares]
+        closed = [end for end in (high, low) if self.is_spare(end)]
         empty = [end for end in (high, low) if self.may_be_trunk(end)]
         choice = closed or empty or ([high] if self.is_uplink(low) and self.is_uplink(high) else [])
         if not choice or len(closed) == 2:
             return
         spare, twin = (high, low) if choice[0] == high else (low, high)
-        self._spares[spare] = _Spare(twin, self._round)
+        self._spares.close(spare, twin)
         if not closed:
+            hub.spawn_after(SETTLES_IN_S, self.took_over, twin)
             self.refresh_soon()
             hint = (
                 f". If that is a cable, start with --trunk {low.name},{high.name}" if could_be_trunk else ""
             )
             self._notices.warn(spare, "%s is closed, since it leads to %s%s", spare.name, twin.name, hint)
+
+    def _reopen(self, spare: Place) -> None:
+        self._spares.open(spare)
+        hub.spawn_after(SETTLES_IN_S, self.took_over, spare)
 
     def _meet(self, switch: Switch, places: list[Place]) -> None:
         known = self._met.get(switch.id, set())

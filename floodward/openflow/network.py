@@ -10,6 +10,7 @@ from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.openflow import pipeline, probes
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.pacing import Allowance
 from floodward.openflow.pipeline import Lane
 from floodward.openflow.rules import Output, Rule
 from floodward.openflow.switch import Switch
@@ -32,6 +33,7 @@ class Network:
         self._vlans_heard: set[int] = set()
         self._layout: Hashable = None  # what every device's rules depend on
         self._is_changing = False
+        self._announcements = Allowance(per_s=0.5, burst=8)
         self._settings = settings
         self._fabric = fabric
         self._registry = registry
@@ -120,6 +122,19 @@ class Network:
                 outputs.setdefault((place.switch, vlan), []).append(Output(place.port))
         for (switch, vlan), ports in outputs.items():
             self._fabric.switches[switch].emit(probes.tagged(frame, vlan), ports)
+
+    def announce_members(self, way: Place) -> None:
+        """The bridge behind a port may have learned them on its twin, and would go on sending there."""
+        is_in_use = way in self.uplinks or self._members_at[way]
+        if not (is_in_use and self._fabric.is_up(way) and self._announcements.take()):
+            return
+        switch, untagged = self._fabric.switches[way.switch], self._settings.vlans
+        for mac, place in self._members.items():
+            vlans = {untagged.get(place.name, 0), *self._registry.devices[mac].vlans.values()}
+            if way.name in untagged:
+                vlans = {0} if untagged[way.name] in vlans else set()
+            for vlan in vlans if place != way else ():
+                switch.emit(probes.tagged(probes.presence(mac), vlan), [Output(way.port)])
 
     def _leads_outside(self, place: Place) -> bool:
         """The bridge's own port is its host, which may route, serve DHCP, and must never be locked out."""

@@ -17,6 +17,7 @@ _NEAREST_BRIDGE = bytes.fromhex("0180c200000e")  # no bridge passes on this dest
 _PROBE_SOURCE_AND_TYPE = bytes.fromhex(CONTROLLER_MAC.replace(":", "")) + PROBE_TYPE.to_bytes(2, "big")
 _TYPE_AT, _HEADER_SIZE = 12, 14
 _VLAN_TYPE = b"\x81\x00"
+_REVERSE_ARP = bytes.fromhex("8035 0001 0800 06 04 0003")
 _SMALLEST_FRAME = 60
 _SOLICITED_NODES = IPv6Address("ff02::1:ff00:0").packed[:13]
 
@@ -40,6 +41,12 @@ def vlan_of(frame: bytes) -> int:
         if frame.startswith(_VLAN_TYPE, _TYPE_AT)
         else 0
     )
+
+
+def presence(mac: str) -> bytes:
+    """A frame that only teaches bridges where a MAC is: reverse ARP, which hypervisors use likewise."""
+    own = bytes.fromhex(mac.replace(":", ""))
+    return (_BROADCAST + own + _REVERSE_ARP + (own + bytes(4)) * 2).ljust(_SMALLEST_FRAME, b"\0")
 
 
 def solicitation(address: str) -> bytes:

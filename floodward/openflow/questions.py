@@ -1,10 +1,15 @@
-"""Packets that the switch asks about, and a place where they can wait for the answer."""
+"""Packets that the switch asks about, and places where they can wait."""
 
 import time
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from os_ken.lib import hub
+
 from floodward.openflow import pipeline, probes
+from floodward.openflow.pacing import Allowance
 from floodward.openflow.switch import Switch
 from floodward.packets import batch
 from floodward.packets.headers import parse
@@ -57,6 +62,42 @@ def read_question(switch: Switch, place: Place, frame: bytes) -> Question | None
         advertised=about if icmpv6_type == batch.NEIGHBOUR_ADVERTISEMENT else None,
         payload=payload if is_udp else b"",
     )
+
+
+class Turns:
+    """A new sender costs as much as thousands of packets, so a port with many waits its turn."""
+
+    AT_ONCE_PER_S, AT_ONCE_BURST = 20, 8
+    MAX_WAITING = 512  # for each port
+
+    def __init__(self, handle: Callable[[Question], None]) -> None:
+        self._handle = handle
+        self._paces: dict[tuple[int, int], Allowance] = {}
+        self._lines: dict[tuple[int, int], deque[Question]] = {}
+        self._is_serving = False
+
+    def take(self, question: Question) -> None:
+        port = question.place.switch, question.place.port
+        pace = self._paces.setdefault(port, Allowance(self.AT_ONCE_PER_S, self.AT_ONCE_BURST))
+        if port not in self._lines and pace.take():
+            self._handle(question)
+            return
+        self._lines.setdefault(port, deque(maxlen=self.MAX_WAITING)).append(question)
+        if not self._is_serving:
+            self._is_serving = True
+            hub.spawn(self._serve)
+
+    def _serve(self) -> None:
+        try:
+            while self._lines:
+                line = self._lines.pop(port := next(iter(self._lines)))
+                question = line.popleft()
+                if line:
+                    self._lines[port] = line
+                self._handle(question)
+                hub.sleep(0)
+        finally:
+            self._is_serving = False
 
 
 @dataclass

@@ -26,7 +26,7 @@ from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.port_access import PortAccess
-from floodward.openflow.questions import Question, read_question
+from floodward.openflow.questions import Question, Turns, read_question
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import Frames
@@ -54,6 +54,7 @@ class Subdomain:
         self.network = Network(settings, self.fabric, self.registry, self.allowed)
         self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
         self._admission = Admission(settings, self.fabric, self.registry, self.network)
+        self._turns = Turns(self._take_turn)
         self._addressing = Addressing(self.registry, self.network, settings.monitor)
         self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
         self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
@@ -71,6 +72,7 @@ class Subdomain:
         self.fabric.may_be_trunk = self._may_be_trunk
         self.fabric.is_uplink = lambda place: place.name in settings.uplinks
         self.fabric.is_enrolling = lambda: settings.monitor or time.time() < self.registry.enrol_until
+        self.fabric.took_over = self.network.announce_members
         self.fabric.lack_changed = self._lack_changed
         self._restore()
 
@@ -157,8 +159,12 @@ class Subdomain:
                 self.resolver.solicitation(question)
             elif reason is not Reason.UNKNOWN_SENDER:
                 self._addressing.answer(reason, question)
-            elif self.network.is_access(place):
-                self.judge_sender(question)
+            else:
+                self._turns.take(question)
+
+    def _take_turn(self, question: Question) -> None:
+        if self.fabric.is_up(question.place) and self.network.is_access(question.place):
+            self.judge_sender(question)
 
     def judge_sender(self, question: Question) -> None:
         outcome = self._admission.judge(question)

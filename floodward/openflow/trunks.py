@@ -1,4 +1,4 @@
-"""The trunks between one controller's switches, and a spanning tree over them."""
+"""The trunks between one controller's switches, a spanning tree over them, and ports closed to end a loop."""
 
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ class Trunks:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        stored = read(store.folder, Trunk)
+        stored = [trunk for trunk in read(store.folder, Trunk) if not trunk.spare]
         self.trusted = {trunk.near: trunk.far for trunk in stored}
         self.live = {trunk.near: trunk.far for trunk in stored if trunk.live}
 
@@ -38,6 +38,26 @@ class Trunks:
         while more := {far.switch for near, far in self.live.items() if near.switch in reached} - reached:
             reached |= more
         return reached
+
+
+class Spares:
+    """Ports that are closed because another, their twin, leads to the same segment."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.twins = {trunk.near: trunk.far for trunk in read(store.folder, Trunk) if trunk.spare}
+        self.unheard = dict.fromkeys(self.twins, 0)  # for how many rounds of probes
+
+    def close(self, port: Place, twin: Place) -> None:
+        self.unheard[port] = 0
+        if port not in self.twins:
+            self.twins[port] = twin
+            self._store.put(Trunk, f"{_key(port)} spare", Trunk(port, twin, spare=True))
+
+    def open(self, port: Place) -> None:
+        if self.twins.pop(port, None):
+            del self.unheard[port]
+            self._store.put(Trunk, f"{_key(port)} spare", None)
 
 
 class Tree:

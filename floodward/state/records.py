@@ -136,6 +136,7 @@ class Trunk(msgspec.Struct, frozen=True, order=True):
     near: Place
     far: Place
     live: bool = True  # otherwise it is down, and is trusted again when it comes back
+    spare: bool = False  # no trunk: the near port is closed, since the far one leads to the same segment
 
 
 class Counts(msgspec.Struct, frozen=True):
