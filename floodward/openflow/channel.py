@@ -13,8 +13,10 @@ import numpy as np
 from os_ken.base.app_manager import Datapath  # its own module cannot be imported first
 from os_ken.controller import ofp_event
 from os_ken.controller.handler import DEAD_DISPATCHER
+from os_ken.exception import OFPTruncatedMessage, OFPUnknownVersion
 from os_ken.lib import hub
 from os_ken.ofproto import ofproto_parser
+from os_ken.ofproto import ofproto_v1_3 as ofp
 
 from floodward.kernel import Array
 from floodward.openflow import wire
@@ -45,6 +47,7 @@ class Channel(Datapath):  # type: ignore[misc]
         self.receiver: Receiver | None = None
         self.unsent = 0
         self._outbox = hub.Queue()
+        self._asked: set[tuple[int, int | None]] = set()  # types of message, and of statistics
         self._plain_socket = None if isinstance(socket, ssl.SSLSocket) else socket.fd
         super().__init__(socket, address)
         # Mininet looks for its controller with telnet, and crashes if our greeting is not valid UTF-8.
@@ -62,6 +65,10 @@ class Channel(Datapath):  # type: ignore[misc]
             if self.unsent > STALLED_BYTES:
                 self._hang_up("it has stopped reading")
         return True
+
+    def set_xid(self, msg: Any) -> Any:
+        self._asked.add((msg.cls_msg_type, getattr(msg, "cls_stats_type", None)))
+        return super().set_xid(msg)
 
     def _hang_up(self, reason: str) -> None:
         _notices.warn(
@@ -117,7 +124,14 @@ class Channel(Datapath):  # type: ignore[misc]
         header = ofproto_parser.header(data)
         if header[0] not in self.supported_ofp_version and header[1] != self.ofproto.OFPT_HELLO:
             return  # the rest of a handshake that has failed
-        message = ofproto_parser.msg(self, *header, data)
+        if not self._is_safe_to_parse(data):
+            self._hang_up("it sent a malformed or unasked message")
+            return
+        try:
+            message = ofproto_parser.msg(self, *header, data)
+        except (OFPTruncatedMessage, OFPUnknownVersion):
+            self._hang_up("it sent a malformed or unasked message")
+            return
         if message is None:
             return
         if is_question:
@@ -127,7 +141,25 @@ class Channel(Datapath):  # type: ignore[misc]
         event = ofp_event.ofp_msg_to_ev(message)
         self.ofp_brick.send_event_to_observers(event, self.state)
         for handler in list(self.ofp_brick.get_handlers(event, self.state)):
-            handler(event)
+            self._guarded(handler, event)
+
+    def _is_safe_to_parse(self, data: bytearray) -> bool:
+        """OS-Ken loops for ever on a list with an entry of length zero. These messages hold such lists."""
+        version, kind = data[:2]
+        if kind == ofp.OFPT_HELLO:
+            at = wire.HEADER_SIZE
+            while length := int.from_bytes(data[at + 2 : at + 4], "big"):
+                at += length
+            return at >= len(data)
+        if kind == ofp.OFPT_ERROR:  # its handler takes the reason for a failed greeting to be ASCII
+            return int.from_bytes(data[8:10], "big") != ofp.OFPET_HELLO_FAILED or data[12:].isascii()
+        if version != ofp.OFP_VERSION:
+            return True
+        if kind == ofp.OFPT_MULTIPART_REPLY:
+            return (ofp.OFPT_MULTIPART_REQUEST, int.from_bytes(data[8:10], "big")) in self._asked
+        if kind == ofp.OFPT_QUEUE_GET_CONFIG_REPLY:
+            return (ofp.OFPT_QUEUE_GET_CONFIG_REQUEST, None) in self._asked
+        return bool(kind != ofp.OFPT_FLOW_MOD)
 
     def _guarded(self, handler: Any, *arguments: Any) -> None:
         # One packet that trips a fault must not cost every device its switch connection.

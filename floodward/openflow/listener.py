@@ -11,7 +11,7 @@ import numpy as np
 from os_ken.controller import ofp_handler
 from os_ken.controller.controller import _split_addr
 from os_ken.lib import hub
-from os_ken.ofproto import ofproto_common
+from os_ken.ofproto import ofproto_common, ofproto_parser
 
 from floodward.config import is_loopback, plaintext_links
 from floodward.errors import FloodwardError
@@ -46,6 +46,7 @@ class Listener:
         # OS-Ken's handshake app would start its own server, and log every attempt of an old switch.
         ofp_handler.OpenFlowController = lambda: hub.Event().wait
         ofp_handler.OFPHandler._hello_failed = _refuse_version
+        ofproto_parser.LOG.addFilter(_note_malformed)
 
     def _refuse_plaintext(self) -> None:
         host = self._options.ofp_listen_host
@@ -138,6 +139,12 @@ def _tls_context(options: Any) -> ssl.SSLContext | None:
         files = ", ".join(filter(None, [options.ctl_privkey, options.ctl_cert, options.ca_certs]))
         raise FloodwardError(f"cannot set up TLS from {files}: {error}") from error
     return context
+
+
+def _note_malformed(_record: logging.LogRecord) -> bool:
+    """In place of OS-Ken's traceback for each."""
+    _notices.warn("malformed", "ignored a malformed message from a switch")
+    return False
 
 
 def _refuse_version(handler: Any, channel: Any, details: str) -> None:

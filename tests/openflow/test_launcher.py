@@ -1,5 +1,7 @@
 """ryu-manager as a process, with switches played by sockets on loopback."""
 
+import contextlib
+import random
 import signal
 import socket
 import ssl
@@ -141,6 +143,27 @@ def test_peers_that_are_no_use_get_one_line_each_and_hold_up_nobody(launch):
         deaf.sendall(message(ECHO_REQUEST, bytes(60000)) * 300)
         good.sendall(message(ECHO_REQUEST, b"still there?"))
         assert await_message(stream, ECHO_REPLY) == b"still there?"
+
+
+def test_no_message_hangs_or_crashes_the_controller(launch, tmp_path):
+    manager, rng = launch(SUBDOMAIN, "--state-dir", tmp_path), random.Random(0)
+    manager.read_until("ready")
+    # OS-Ken's parser would never return from these, each with an entry of length zero.
+    sent = [message(HELLO, bytes(4)), message(PORTS_REPLY, b"\0\x0a" + bytes(14))]
+    for kind in [*range(30), *[HELLO, PACKET_IN, PORTS_REPLY] * 10] * 3:
+        body = rng.choices([0, 1, 8, 13, 56, 255], [10, 2, 1, 1, 1, 1], k=rng.choice([0, 4, 8, 24, 72, 136]))
+        sent.append(message(kind, bytes(body), rng.choice([4, 4, 4, 4, 1, 5, 9])))
+    for number, garbage in enumerate(sent):
+        with manager.connect() as peer, contextlib.suppress(ConnectionError):
+            if number % 2:
+                shake_hands(peer).close()
+            peer.sendall(garbage)
+            peer.shutdown(socket.SHUT_WR)
+            while peer.recv(4096):
+                pass
+    status, log = manager.stop()
+    assert status == 0
+    assert "Traceback" not in log, log
 
 
 def test_tls_admits_only_a_switch_with_a_certificate(launch, tmp_path):
