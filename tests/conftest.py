@@ -19,13 +19,6 @@ def data():
     return folder
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("lab"):
-            # On a busy machine, stock Mininet may hang before its prompt. Only that is tried again.
-            item.add_marker(pytest.mark.flaky(reruns=1, only_rerun=["no 'mininet> ' in"]))
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("lab") and os.geteuid() != 0:
         pytest.skip("the lab needs root: run sudo scripts/test")

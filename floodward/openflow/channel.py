@@ -50,8 +50,9 @@ class Channel(Datapath):  # type: ignore[misc]
         self._asked: set[tuple[int, int | None]] = set()  # types of message, and of statistics
         self._plain_socket = None if isinstance(socket, ssl.SSLSocket) else socket.fd
         super().__init__(socket, address)
-        # Mininet looks for its controller with telnet, and crashes if our greeting is not valid UTF-8.
-        self.xid = 0
+        # Mininet looks for its controller with telnet, and reads our greeting as its shell's output. It
+        # crashes on what is not UTF-8, and after a byte of 1 waits for ever for a process ID. So begin at 2.
+        self.xid = 1
 
     def send(self, buf: Any, close_socket: bool = False) -> bool:
         if self.state == DEAD_DISPATCHER:

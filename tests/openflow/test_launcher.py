@@ -125,7 +125,7 @@ def test_peers_that_are_no_use_get_one_line_each_and_hold_up_nobody(launch):
     manager.read_until("ready")
     for _ in range(3):
         with manager.connect() as old, old.makefile("rb") as stream:
-            assert stream.read(8).isascii()  # Mininet reads the greeting as text
+            assert set(stream.read(8)) <= {0, *range(2, 127)}  # any other byte upsets Mininet
             old.sendall(message(HELLO, version=1))
             await_message(stream, ERROR)
     with manager.connect() as garbage:
