@@ -77,7 +77,7 @@ def _read_options(arguments: list[str]) -> None:
     CONF.set_default("ofp_listen_host", "127.0.0.1")
     try:
         CONF(
-            arguments,
+            _files_first(arguments),
             project="ryu",
             prog="ryu-manager",
             version=f"ryu-manager from Floodward {importlib.metadata.version('floodward')}",
@@ -88,6 +88,15 @@ def _read_options(arguments: list[str]) -> None:
         dict(CONF)  # values are checked only when read
     except (cfg.Error, UnicodeDecodeError) as error:
         raise FloodwardError(" ".join(str(error).split())) from error
+
+
+def _files_first(arguments: list[str]) -> list[str]:
+    """In oslo.config the later of a flag and a file wins, and the flag always should."""
+    parser = argparse.ArgumentParser("ryu-manager", argparse.SUPPRESS, add_help=False, allow_abbrev=False)
+    for flag in ("--config-file", "--config-dir"):
+        parser.add_argument(flag, dest="files", action="append", default=[], type=f"{flag}={{}}".format)
+    known, others = parser.parse_known_args(arguments)
+    return [*known.files, *others]
 
 
 def _check_config_files() -> None:

@@ -191,6 +191,12 @@ def test_a_log_that_is_full_or_unread_holds_up_no_switch(launch):
     assert len([line for _ in range(3000) for line in manager.read_until("saw")]) == 3000
 
 
+def test_a_flag_wins_over_a_config_file_that_follows_it(launch, tmp_path):
+    (tmp_path / "ryu.conf").write_text("[DEFAULT]\nofp_tcp_listen_port = 99999\n")
+    manager = launch("watcher.py", "--config-file", "ryu.conf")
+    assert manager.read_until("ready")[0].endswith(f":{manager.port}\n")
+
+
 def test_a_misspelt_key_in_a_config_folder_is_refused(launch, tmp_path):
     (tmp_path / "site.conf").write_text("[DEFAULT]\nuplinks = eth0\n")
     launch("--config-dir", tmp_path, "--state-dir", tmp_path, SUBDOMAIN).read_until("did you mean uplink?")
