@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -38,18 +39,19 @@ class Saved(_Versioned):
     flows: list[str]
 
 
-def attach(bridge: str, target: str, folder: Path, allow_plaintext: bool) -> Path:
-    """Returns the file that holds the earlier settings. Attaching again changes only the controller."""
+def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: bool) -> Path:
+    """Returns the file that holds the earlier settings. Attaching again changes only the controllers."""
     path = _saved_at(bridge)
-    _check_target(target, allow_plaintext)
+    for target in targets:
+        _check_target(target, allow_plaintext)
     if path is None or not _controllers(bridge):
         if path is None:
             path = home.make_dir(folder.absolute() / "bridges") / f"{_get(bridge, '_uuid')}.json"
             _write(path, _describe(bridge))
             _vsctl("br-set-external-id", bridge, _MARK, str(path))
         _empty(bridge)
-    ours = {"target": json.dumps(target), **_CONNECTION}
-    _configure(bridge, "secure", "OpenFlow13", [ours])
+    ours = [{"target": json.dumps(target), **_CONNECTION} for target in dict.fromkeys(targets)]
+    _configure(bridge, "secure", "OpenFlow13", ours)
     return path
 
 

@@ -11,10 +11,12 @@ from floodward import home
 @click.argument("name", metavar="BRIDGE")
 @click.option(
     "--controller",
-    default="tcp:127.0.0.1:6653",
+    "targets",
+    multiple=True,
+    default=["tcp:127.0.0.1:6653"],
     show_default=True,
     metavar="TARGET",
-    help="Where the controller listens, as Open vSwitch writes it.",
+    help="Where the controller listens, as Open vSwitch writes it. Repeat it for a standby.",
 )
 @click.option(
     "--allow-plaintext",
@@ -26,7 +28,7 @@ from floodward import home
     type=click.Path(file_okay=False, path_type=Path),
     help="Where to keep the bridge's earlier settings, if not in the default state folder.",
 )
-def attach(name: str, controller: str, allow_plaintext: str | None, state_dir: Path | None) -> None:
+def attach(name: str, targets: tuple[str, ...], allow_plaintext: str | None, state_dir: Path | None) -> None:
     """Put an Open vSwitch bridge under Floodward.
 
     Its settings and flows are saved for `floodward detach`. From now on it forwards only what the controller
@@ -34,8 +36,8 @@ def attach(name: str, controller: str, allow_plaintext: str | None, state_dir: P
     """
     from floodward import bridge
 
-    saved = bridge.attach(name, controller, state_dir or home.state_dir(), bool(allow_plaintext))
-    click.echo(f"Attached {name}: it forwards only what the controller at {controller} admits.")
+    saved = bridge.attach(name, targets, state_dir or home.state_dir(), bool(allow_plaintext))
+    click.echo(f"Attached {name}: it forwards only what the controller at {' or '.join(targets)} admits.")
     click.echo(f"Its earlier settings and flows are in {saved}. To restore them: floodward detach {name}")
     if flags := " ".join(f"--vlan {port}={tag}" for port, tag in bridge.vlans(name).items()):
         click.echo(f"OpenFlow ignores the ports' VLAN tags. To keep them, give the controller: {flags}")

@@ -103,7 +103,8 @@ def test_detach_restores_what_was_configured(module_sandbox, floodward, name, se
     add_bridge(module_sandbox, name)
     module_sandbox.run(f"set -e; {setting_up}")
     before = described(module_sandbox, name)
-    floodward("attach", name, "--controller", "tcp:127.0.0.1:3")
+    floodward("attach", name, "--controller", "tcp:127.0.0.1:3", "--controller", "tcp:[::1]:4")
+    assert module_sandbox.run(f"ovs-vsctl get-controller {name}").stdout == "tcp:127.0.0.1:3\ntcp:[::1]:4\n"
     assert "actions=" in before
     assert "actions=" not in described(module_sandbox, name)
     floodward("detach", name)
