@@ -48,6 +48,9 @@ OPTIONS = [
     cfg.MultiStrOpt(
         "vlan", default=[], metavar="PORTNAME=ID", help="An untagged port of this VLAN. Repeatable."
     ),
+    cfg.MultiStrOpt(
+        "access-point", default=[], metavar="PORTNAME", help="Devices may roam among these ports. Repeatable."
+    ),
     cfg.BoolOpt("monitor", default=False, help="Drop nothing; report what would be refused or stopped."),
     cfg.StrOpt("name", help="This subdomain's name on the bus."),
     cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
@@ -82,6 +85,7 @@ class Settings:
     policy: Policy = "evidence"
     uplinks: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    access_points: tuple[str, ...] = ()
     dhcp_servers: tuple[str, ...] = ()
     trunks: tuple[str, ...] = ()
     vlans: Mapping[str, int] = field(default_factory=dict)
@@ -117,6 +121,7 @@ def subdomain_settings(options: Any) -> Settings:
         policy=options.policy,
         uplinks=uplinks,
         allow=_items(options.allow),
+        access_points=_items(options.access_point),
         dhcp_servers=_items(options.dhcp_server),
         trunks=_items(options.trunk),
         vlans=_vlans(_items(options.vlan)),

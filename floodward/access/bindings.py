@@ -1,5 +1,6 @@
 """Which addresses are whose: from the inventory, from a DHCP server, or to the first who answers for one."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -76,7 +77,8 @@ class Bindings:
             return Outcome.PASS
         replaced = _replaced_by(device, address, claim.vlan)
         may_replace = is_ipv6(address) or device.may_readdress or not device.admitted
-        if not _may_add(device, address) or not (may_replace or all(map(is_link_local, replaced))):
+        is_stopgap = all(is_link_local(own) or device.leases.get(own, math.inf) <= now for own in replaced)
+        if not _may_add(device, address) or not (may_replace or is_stopgap):
             return Outcome.FORGED
         is_change = bool(replaced) or not is_ipv6(address)
         if self._outsiders.hold(address, device.mac, now) or (is_change and not self.may_change(device, now)):

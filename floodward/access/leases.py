@@ -80,8 +80,13 @@ class Leases:
             self._drop_identifier(mac)
             del self._clients[mac]
         for device in [device for device in self._registry.devices.values() if device.leases]:
-            for address in [address for address, until in device.leases.items() if until <= now]:
+            ended = [address for address, until in device.leases.items() if until <= now]
+            for address in ended if ended and self._may_have_left(device) else ():
                 self._registry.bindings.end_lease(device, address)
+
+    def _may_have_left(self, device: Device) -> bool:
+        """Otherwise it may be asleep, or have renewed its lease while the switch was on its own."""
+        return not device.present or (self._registry.is_shared(device.place) and not device.may_readdress)
 
     def _drop_identifier(self, mac: str) -> None:
         if (client_id := self._clients[mac].client_id) and self._identified.get(client_id) == mac:
@@ -121,5 +126,8 @@ class Leases:
         is_wish = self._clients[device.mac].wished_for(address)
         if holder is None or not holder.present:
             return is_wish and registry.outsiders.hold(address, device.mac, now)
-        may_have_left = address in holder.leases or registry.is_shared(holder.place)
-        return is_wish or not may_have_left or holder.seen > grant.since
+        if holder.seen > grant.since:
+            return True
+        if address in holder.leases:
+            return is_wish and holder.leases[address] > now
+        return is_wish or not registry.is_shared(holder.place)

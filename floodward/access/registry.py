@@ -17,6 +17,7 @@ WAITING_KEPT_S = 60
 # one; a device on a shared port that sends none in the second has left, since no link will say so.
 WATCHED_AFTER_S = 3600
 DEPARTED_AFTER_S = 24 * 3600
+ROAMS_EVERY_S = 1
 
 
 def name_for(mac: str, digits: int = 12) -> str:
@@ -40,6 +41,7 @@ class Registry:
         self.is_blocked: Callable[[str], bool] = lambda mac: False
         self.blocked_at: Callable[[Place], Collection[str]] = lambda place: ()  # by blocks that stay there
         self.is_barred: Callable[[str, Place], bool] = lambda mac, place: False
+        self.is_wireless: Callable[[Place], bool] = lambda place: False
         self.is_elsewhere: Callable[[str], bool] = lambda mac_or_address: False
         self.outsiders = Outsiders()
         self.bindings = Bindings(self, self.outsiders, monitor)
@@ -48,6 +50,7 @@ class Registry:
         self._index = Index()
         for device in self.devices.values():
             device.subdomain = subdomain
+            device.may_readdress |= bool(device.leases)  # see `overlooked`
 
     def is_active(self, device: Device) -> bool:
         """Whether the switch should carry its traffic."""
@@ -60,8 +63,10 @@ class Registry:
         return list(self._index.at.get(place, {}).values())
 
     def is_shared(self, place: Place | None) -> bool:
-        """Whether several admitted devices are behind a port, as behind an access point."""
-        return place is not None and sum(device.admitted for device in self.at(place)) > 1
+        """Whether a device may leave a port without its link going down."""
+        if place is None:
+            return False
+        return self.is_wireless(place) or sum(device.admitted for device in self.at(place)) > 1
 
     def start(self, inventory: list[Device] | None) -> None:
         """Index what was remembered. An inventory, if there is one, replaces the previous one."""
@@ -179,15 +184,18 @@ class Registry:
         if device and device.present and device.place:
             # Whoever took an absent device's MAC and earned a block with it cannot keep the device out.
             is_back = is_same_port(claim.place, device.moved_from)
-            if not (is_back and device.mac in self.blocked_at(device.place)):
+            roams = self.is_wireless(device.place) and self.is_wireless(claim.place)
+            if not (is_back and device.mac in self.blocked_at(device.place)) and not (
+                roams and now - device.seen > ROAMS_EVERY_S
+            ):
                 return Outcome.COPIED_MAC
         if claim.mac in self.blocked_at(claim.place) and not (device and device.place == claim.place):
             return Outcome.COPIED_MAC
         if self.outsiders.address_of(claim.mac) and not (device and device.admitted):
-            if not claim.checked:
-                return Outcome.UNCHECKED
             if self.outsiders.just_heard(claim.mac, now):
                 return Outcome.COPIED_MAC
+            if not claim.checked:
+                return Outcome.UNCHECKED
         return None
 
     def _move(self, device: Device, place: Place) -> None:

@@ -62,10 +62,12 @@ class Addressing:
             hub.spawn_after(DUPLICATE_CHECK_S, self._ask_for, device, question)
         elif reason is Reason.UNTRUSTED_SERVER and self._notices.due((reason, device.mac)):
             log.warning(
-                "%s a DHCP answer or router advertisement from %s. To trust it, start with --dhcp-server %s",
+                "%s a DHCP answer or router advertisement from %s. To trust it, start with --dhcp-server %s, "
+                "or with --uplink %s if it is the router",
                 self._verb,
                 describe(device),
                 shlex.quote(device.name),
+                shlex.quote(question.place.name),
             )
 
     def _meet_neighbour(self, question: Question) -> None:

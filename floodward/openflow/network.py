@@ -8,7 +8,7 @@ from os_ken.ofproto.ofproto_v1_3 import OFPP_LOCAL
 from floodward.access.allowlist import AllowList
 from floodward.access.registry import Registry
 from floodward.config import Settings
-from floodward.openflow import pipeline, probes
+from floodward.openflow import entry, pipeline, probes
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.pacing import Allowance
 from floodward.openflow.pipeline import Lane
@@ -57,13 +57,15 @@ class Network:
         return self.neighbours.get(mac)
 
     def begin_change(self) -> None:
-        """Find the edges among new ports. No rule is sent yet, so that blocks can go first."""
+        """Find the edges among new ports. Nobody is let in yet, so that blocks can go first."""
         self._is_changing = True
         places = self._fabric.places.values()
         self.uplinks = [end for end in places if self._leads_outside(end) and not self._fabric.is_spare(end)]
         backbones = [end for end in (*places, *self._fabric.presumed) if end.name == self._settings.backbone]
         self._to_remote = next(iter(backbones), None)
         self.backbone = next(filter(self._fabric.is_up, backbones), None)
+        for switch in self._fabric.switches.values():
+            switch.set_rules("vlans", self._vlan_rules(switch))
 
     def finish_change(self) -> None:
         fabric, known = self._fabric, self.neighbours
@@ -74,8 +76,6 @@ class Network:
         if layout != self._layout:
             self._layout = layout
             stale |= {*self._registry.devices, *self.remote, *known}
-        for switch in fabric.switches.values():
-            switch.set_rules("vlans", self._vlan_rules(switch))
         for mac in stale:
             self._update_rules(mac)
         for switch in fabric.switches.values():  # after the rules that keep outsiders from posing
@@ -171,13 +171,13 @@ class Network:
             origin = DEVICE if judged else RELAYED
             lane = Lane(switch.lanes.of(mac), origin, waits, is_client=not self.servers.covers(device))
             addresses = {address: device.vlans.get(address, 0) for address in device.addresses}
-            yield from pipeline.device(lane, place.port, mac, addresses, mac in self._registry.watched)
+            yield from entry.device(lane, place.port, mac, addresses, mac in self._registry.watched)
         else:
             switch.lanes.give_back(mac)
         if device and device.admitted and (device.present or device.fixed) and not self._settings.monitor:
             for uplink in self.uplinks:
                 if uplink.switch == switch.id:
-                    yield from pipeline.not_from(uplink.port, mac, device.addresses)
+                    yield from entry.not_from(uplink.port, mac, device.addresses)
 
     def _vlan_rules(self, switch: Switch) -> Iterator[Rule]:
         for port, vlan in self._untagged_ports(switch).items():
@@ -187,11 +187,11 @@ class Network:
         for uplink in self.uplinks:
             if uplink.switch == switch.id:
                 lane = Lane(switch.lanes.of(uplink.name), OUTSIDE, not self._settings.monitor, wide=True)
-                yield from pipeline.edge(lane, uplink.port, is_uplink=True)
+                yield from entry.edge(lane, uplink.port, is_uplink=True)
         if self.backbone and self.backbone.switch == switch.id:
             # Its packets were judged at their own port, so they never wait, and no meter can drop them.
             lane = Lane(switch.lanes.of(self.backbone.name), RELAYED, waits=False, wide=True)
-            yield from pipeline.edge(lane, self.backbone.port, is_uplink=False)
+            yield from entry.edge(lane, self.backbone.port, is_uplink=False)
 
     def _update_flooding(self) -> None:
         onward = [*self._fabric.tree, *self.uplinks]

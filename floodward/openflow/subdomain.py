@@ -16,7 +16,7 @@ from floodward.config import Settings
 from floodward.detect.model import load_model
 from floodward.engine import Engine
 from floodward.kernel import Array
-from floodward.openflow import pipeline, probes
+from floodward.openflow import entry, pipeline, probes
 from floodward.openflow.addressing import Addressing
 from floodward.openflow.admission import Admission, approve_command, describe
 from floodward.openflow.enforcer import Enforcer
@@ -50,7 +50,8 @@ class Subdomain:
         self._engine = Engine(model, policy=settings.policy, allowed=self.allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
         self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
-        self.fabric = Fabric(store, pipeline.subdomain(settings.monitor), settings.trunks)
+        base_rules = [*pipeline.subdomain(settings.monitor), *entry.base(settings.monitor)]
+        self.fabric = Fabric(store, base_rules, settings.trunks)
         self.network = Network(settings, self.fabric, self.registry, self.allowed)
         self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
         self._admission = Admission(settings, self.fabric, self.registry, self.network)
@@ -67,6 +68,7 @@ class Subdomain:
         self.registry.changed_hands = lambda address: self._engine.forgive(ip_address(address))
         self.registry.is_blocked = lambda mac: mac in self.bans.in_force and not settings.monitor
         self.registry.blocked_at = lambda place: () if settings.monitor else self.bans.blocked_at(place)
+        self.registry.is_wireless = lambda place: place.name in settings.access_points
         self.bans.changed = self._ban_changed
         self.fabric.changed = self.ports_changed
         self.fabric.may_be_trunk = self._may_be_trunk
@@ -249,7 +251,13 @@ class Subdomain:
     def _report_missing_ports(self) -> None:
         names = sorted(place.name for place in self.fabric.places.values())
         settings = self.settings
-        for name in (*settings.uplinks, settings.backbone, *settings.trunks, *settings.vlans):
+        for name in (
+            *settings.uplinks,
+            settings.backbone,
+            *settings.trunks,
+            *settings.access_points,
+            *settings.vlans,
+        ):
             if name and names and name not in names:
                 log.warning("no live port is called %s; there are %s", name, ", ".join(names[:20]))
 

@@ -4,6 +4,7 @@ from floodward.access import bans as limits
 from floodward.access.bans import Bans
 from floodward.detect.blocks import Block
 from floodward.packets.batch import DEVICE, OUTSIDE
+from floodward.state import Place
 
 MAC = "02:00:00:00:00:01"
 
@@ -31,6 +32,20 @@ def test_a_day_without_offence_clears_the_record():
     assert (bans.expire(299), bans.expire(300)) == ([], [first])
     bans.expire(later := 300 + limits.REMEMBERED_S)
     assert bans.impose(block(), later).offences == 1
+
+
+def test_a_ban_with_a_place_stays_there_and_does_not_count_against_the_device():
+    old, new = (Place(1, port, "0a:00:00:00:00:01", f"p{port}") for port in (1, 2))
+    bans = Bans([], 0)
+    bans.impose(block(), 0, new)
+    bans.moved(MAC, new)
+    assert MAC in bans.in_force
+    bans.moved(MAC, old)
+    bans = Bans(bans.in_force.values(), 1)
+    assert (bans.against(MAC), bans.blocked_at(new), bans.blocked_at(old)) == ((), {MAC}, set())
+    bans.expire(300)
+    assert bans.blocked_at(new) == set()
+    assert bans.impose(block(), 301).offences == 1
 
 
 def test_outside_senders_are_bounded_and_displace_no_device():

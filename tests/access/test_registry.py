@@ -131,6 +131,16 @@ def test_a_device_takes_its_mac_back_only_from_a_copy_that_has_earned_a_block():
     assert speak(registry, A, TWO, "10.0.0.1") is Outcome.COPIED_MAC
 
 
+def test_a_device_roams_only_among_named_access_points():
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.is_wireless = lambda place: place == TWO
+    assert speak(registry, A, TWO, "10.0.0.1", now=5) is Outcome.COPIED_MAC
+    registry.is_wireless = lambda place: True
+    assert speak(registry, A, TWO, "10.0.0.1", now=5) is Outcome.PASS
+    assert speak(registry, A, ONE, "10.0.0.1", now=5.1) is Outcome.COPIED_MAC
+
+
 def test_no_newcomer_causes_a_search_of_all_devices():
     class Unsearchable(dict):
         __iter__ = keys = values = items = None

@@ -3,6 +3,7 @@
 import pytest
 
 from floodward import state
+from floodward.access.bindings import MAX_ADDRESSES
 from floodward.access.registry import MAX_PER_PORT
 from floodward.openflow import pipeline
 from tests.lab.wiring import SCRIPTED_APP, Wiring, python
@@ -82,6 +83,8 @@ def test_a_device_joins_and_talks_while_another_port_sends_garbage(net, kind):
     flood.stop()
     devices = state.read(net.folder, state.Device)
     assert sum(device.place.name == flooder.port for device in devices) <= MAX_PER_PORT
+    assert len(net.addresses(flooder)) <= 1 + MAX_ADDRESSES
+    net.controller.expect(f"admitted .*{newcomer.mac}")
     assert net.status(newcomer) == net.status(net.server) == "admitted"
 
 

@@ -210,7 +210,7 @@ def test_a_switch_that_loses_its_controller_goes_on_and_keeps_its_devices(site, 
     assert net.device(site.server).place.name == "p1"
 
 
-def test_a_switch_that_restarts_gets_its_blocks_before_its_devices(site):
+def test_a_switch_that_restarts_carries_its_devices_again_and_nobody_else(site):
     net = site.net
     restart = "ovs-vswitchd --detach --pidfile --overwrite-pidfile --log-file -vconsole:off -vsyslog:off"
     with streams(site, []):

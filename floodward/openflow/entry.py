@@ -1,0 +1,126 @@
+"""The rules that let a sender's packets in: the ADMIT and CHECK tables of a subdomain's switch."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from floodward.access.addresses import is_ipv6
+from floodward.openflow.pipeline import (
+    ADMIT,
+    ADMITTED,
+    ARP,
+    ARP_AND_DISCOVERY,
+    BLOCK,
+    CHECK,
+    DHCP_REQUEST,
+    EAPOL,
+    FORWARD,
+    IN_ICMPV6,
+    IPV4,
+    IPV6,
+    SOLICITATION,
+    Lane,
+    Reason,
+    ask,
+    questions,
+    send_up,
+)
+from floodward.openflow.rules import Action, Fields, Rule, Visit, in_vlan
+from floodward.packets.batch import ARP_REQUEST, NEIGHBOUR_ADVERTISEMENT, UDP
+
+_ADVERTISEMENT = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
+_NO_MAC = "00:00:00:00:00:00"  # what the switch reads where neighbour discovery names none
+_NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
+_IGMP = 2
+_GROUP_REPORTS_AND_ROUTER_SOLICITATION = (131, 132, 143, 133)
+_DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
+# DHCPv6 answers, router advertisements and redirects
+_IPV6_SERVICE = [
+    {**IPV6, "ip_proto": UDP, "udp_dst": 546},
+    *({**IN_ICMPV6, "icmpv6_type": kind} for kind in (134, 137)),
+]
+
+
+def base(monitor: bool) -> Iterator[Rule]:
+    """The rules that do not depend on ports or devices."""
+    yield from _checks(monitor)
+    yield Rule(ADMIT, 70, EAPOL, ask(Reason.EAPOL))
+    yield Rule(ADMIT, 0, {}, _refusal(Reason.UNKNOWN_SENDER, monitor))
+
+
+def _refusal(reason: Reason | None, monitor: bool) -> tuple[Action, ...]:
+    return (*(ask(reason) if reason else ()), *([Visit(FORWARD)] if monitor else ()))
+
+
+def _passes(priority: int, match: Fields, report: Reason | None = None) -> Rule:
+    return Rule(CHECK, priority, match, (ADMITTED, *(ask(report) if report else ())), goto=BLOCK)
+
+
+def _checks(monitor: bool) -> Iterator[Rule]:
+    """What a device may not say, even from its own address, and what it may say without one."""
+    match: Fields
+    yield _passes(0, {})
+    for match in (_NO_IPV4, _NO_IPV6):
+        yield Rule(CHECK, 10, match, _refusal(None, monitor))
+    for match in (
+        {**_NO_IPV4, **DHCP_REQUEST, "udp_src": 68},
+        {**_NO_IPV4, "ip_proto": _IGMP},
+        *({**_NO_IPV6, **IN_ICMPV6, "icmpv6_type": kind} for kind in _GROUP_REPORTS_AND_ROUTER_SOLICITATION),
+    ):
+        yield _passes(20, match)
+    for match in (_DHCP_ANSWER, *_IPV6_SERVICE):
+        yield Rule(CHECK, 30, match, _refusal(Reason.UNTRUSTED_SERVER, monitor))
+    for match in (SOLICITATION, _ADVERTISEMENT):
+        yield Rule(CHECK, 30, match, _refusal(Reason.UNKNOWN_SENDER, monitor))
+    anonymous = {**SOLICITATION, "ipv6_nd_sll": _NO_MAC}
+    yield _passes(40, anonymous)
+    yield _passes(50, {**anonymous, **_NO_IPV6}, Reason.DUPLICATE_CHECK)
+
+
+def _sources(address: str) -> list[Fields]:
+    if is_ipv6(address):
+        return [{**IPV6, "ipv6_src": address}]
+    return [{**IPV4, "ipv4_src": address}, {**ARP, "arp_spa": address}]
+
+
+def device(lane: Lane, port: int, mac: str, addresses: Mapping[str, int], watched: bool) -> Iterator[Rule]:
+    """`addresses` gives the VLAN tag that each is confined to, or 0."""
+    yield from send_up(lane)
+    sender = {"eth_src": mac}
+    for address in filter(is_ipv6, addresses):
+        yield _passes(40, {**sender, **SOLICITATION, "ipv6_nd_sll": mac})
+        for named in (mac, _NO_MAC):
+            own = {"ipv6_nd_target": address, "ipv6_nd_tll": named}
+            yield _passes(40, {**sender, **_ADVERTISEMENT, **own})
+    if not lane.is_client:
+        yield _passes(40, {**sender, **_DHCP_ANSWER}, Reason.LEASE_ANSWER)
+        for match in _IPV6_SERVICE:
+            yield _passes(40, {**sender, **match})
+    sources: list[Fields] = [_NO_IPV4, _NO_IPV6, {**ARP, "arp_spa": "0.0.0.0", "arp_op": ARP_REQUEST}]
+    for address, vlan in addresses.items():
+        sources += [{**source, **(in_vlan(vlan) if vlan else {})} for source in _sources(address)]
+    actions = (lane.enter(), *(ask(Reason.SIGN_OF_LIFE) if watched else ()))
+    for source in sources:
+        inner = {"arp_sha": mac} if "arp_spa" in source else {}
+        yield Rule(ADMIT, 50, {"in_port": port, **sender, **source, **inner}, actions, goto=CHECK)
+
+
+def edge(lane: Lane, port: int, is_uplink: bool) -> Iterator[Rule]:
+    """An uplink or the backbone."""
+    yield from send_up(lane)
+    if is_uplink:
+        yield questions(15, port, _DHCP_ANSWER)
+        reported = [(match, Reason.OUTSIDE_NEIGHBOUR) for match in ARP_AND_DISCOVERY]
+        for match, reason in [*reported, (_DHCP_ANSWER, Reason.LEASE_ANSWER)]:
+            yield Rule(ADMIT, 30, {"in_port": port, **match}, (lane.enter(), *ask(reason)), goto=BLOCK)
+    for match in (IPV4, IPV6, ARP):
+        yield Rule(ADMIT, 20, {"in_port": port, **match}, (lane.enter(),), goto=BLOCK)
+
+
+def not_from(uplink: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
+    """Keep outsiders from posing as a device."""
+    poses: list[Fields] = [{"eth_src": mac}]
+    for address in addresses:
+        poses += _sources(address)
+        if is_ipv6(address):
+            poses.append({**_ADVERTISEMENT, "ipv6_nd_target": address})
+    for pose in poses:
+        yield Rule(ADMIT, 40, {"in_port": uplink, **pose})
