@@ -70,6 +70,8 @@ class Address:
         options: dict[str, Any] = {**_PATIENCE, **parse_url(url)}  # type: ignore[no-untyped-call]
         if "path" not in options:
             options |= _GIVING_UP
+        if url.lower().startswith("rediss:"):
+            options.setdefault("ssl_check_hostname", True)  # off by default before redis-py 6
         if not (options.get("path") or options.get("host")):
             raise ValueError
         _client(options).connection_pool.make_connection()

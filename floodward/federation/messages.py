@@ -9,6 +9,7 @@ from floodward.state import Attachment, Host, Mac, OutsideBan, Text
 
 VERSION = 2
 BUCKETS = 64
+MAX_SUBDOMAINS = 256
 MAX_NOTE = 16384
 
 Record: TypeAlias = Host | OutsideBan | Attachment

@@ -16,12 +16,11 @@ from floodward.federation.channels import TO_ALL, Channel, channel_to
 from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import Ledger, claims_behind
-from floodward.federation.messages import Message, Record
+from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record
 from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records
 from floodward.openflow.pacing import Allowance, Notices
 from floodward.state import Attachment, Host, OutsideBan, Place
 
-MAX_SUBDOMAINS = 256
 LAPSE_AFTER_S = 600
 # Until the subdomains have had this long to speak, what the centre remembers may be out of date.
 SETTLE_S = 0.75
@@ -109,7 +108,15 @@ class Office:
                 self._say(channel_to(to), message)
 
     def retire(self, name: str) -> None:
-        """Forget a subdomain and its devices. If it still runs, it is back with its next pulse."""
+        if name in self._peers and not self._peers[name].is_heard:
+            self._forget(name)
+
+    def forget_all(self) -> None:
+        """Those that still run are back with their next pulse."""
+        for name in list(self._peers):
+            self._forget(name)
+
+    def _forget(self, name: str) -> None:
         if peer := self._peers.pop(name, None):
             self._ledger.set_standing(name, is_heard=False, has_lapsed=False)
             for record in peer.claims.records:
@@ -117,10 +124,6 @@ class Office:
             if attachment := self._attachment(name):
                 self._decide(attachment.key, None)
             log.info("forgot subdomain %s", name)
-
-    def forget_all(self) -> None:
-        for name in list(self._peers):
-            self.retire(name)
 
     def _say(self, channel: Channel, message: Message) -> None:
         self._decisions.flush()
