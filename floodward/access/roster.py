@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from floodward import state
 from floodward.state import Ban, Device, Host, OutsideBan
@@ -53,7 +54,8 @@ def roster(top: Path) -> list[Entry]:
         for ban in known_blocks(folder):
             bans[ban.mac] = (*bans.get(ban.mac, ()), ban)
         for host in state.read(folder, Host):
-            entries.setdefault((host.subdomain, host.mac), _entry(host, None, running))
+            entry = _entry(replace(host, bans=bans.get(host.mac, ())), None, running)
+            entries.setdefault((host.subdomain, host.mac), entry)
         for device in state.read(folder, Device):
             host = as_host(device, bans.get(device.mac, ()))
             entries[host.subdomain, host.mac] = _entry(host, device, running)

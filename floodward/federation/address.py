@@ -38,7 +38,6 @@ class Address:
 
     def __init__(self, url: str, allows_plaintext: bool = False) -> None:
         self._allows_plaintext = allows_plaintext
-        self._sentinels: Any = None
         try:
             parts = urlsplit(url)
             scheme, plus, extra = parts.scheme.partition("+")
@@ -58,9 +57,7 @@ class Address:
         self._has_tls = scheme == "rediss"
         for server in servers:
             self._check(server)
-        if plus:
-            self._sentinels = redis.Sentinel([])
-            self._sentinels.sentinels = [_client({"port": SENTINEL_PORT, **server}) for server in servers]
+        self._sentinels: list[Any] = [_client({"port": SENTINEL_PORT, **one}) for one in servers if plus]
 
     def __str__(self) -> str:
         return self._text
@@ -88,8 +85,19 @@ class Address:
             )
 
     def primary(self) -> Endpoint | None:
-        """None without Sentinel."""
-        return self._sentinels.discover_master(self._name) if self._sentinels else None
+        """None without Sentinel. The library's own search would put each client's options in its error."""
+        if not self._sentinels:
+            return None
+        cause = f"they know of no live primary called {self._name}"
+        for sentinel in list(self._sentinels):
+            try:
+                known = sentinel.sentinel_masters().get(self._name)
+                if known and not known["is_sdown"]:
+                    return known["ip"], known["port"]
+            except redis.RedisError as error:
+                cause = str(error)
+            self._sentinels.append(self._sentinels.pop(0))
+        raise ConnectionError(f"no answer from the Sentinels: {cause}")
 
     def client(self, primary: Endpoint | None) -> redis.Redis:
         if primary is None:
