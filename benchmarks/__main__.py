@@ -18,14 +18,15 @@ from benchmarks.results import Options, Result
 from floodward import home
 from floodward.lab import sandbox, system
 
-LIVE = ("flood", "leak", "throughput", "delay", "delay-200")
-ROWS = (*LIVE, "packet-ins", "scan", "windows", "votes", "start", "memory", "commands")
+LIVE = ("flood", "leak", "throughput", "delay", "delay-200", "federation-8")
+ROWS = (*LIVE, "packet-ins", "scan", "windows", "votes", "start", "memory", "commands", "federation-64")
+_SOAK = "soak"  # it takes 20 minutes, so it runs only when named
 _PLOT = "plot"
 _PIPED_WIDTH = 1000  # so that a Markdown row stays on one line
 
 
 def _run(row: str, quick: bool, data: Path, plot: Path | None) -> list[Result]:
-    is_live = row in (*LIVE, _PLOT)
+    is_live = row in (*LIVE, _SOAK, _PLOT)
     if is_live and os.geteuid() != 0:
         return [Result(row, note="not measured: needs root")]
     with tempfile.TemporaryDirectory(prefix="floodward-bench-") as scratch:
@@ -40,8 +41,11 @@ def _run(row: str, quick: bool, data: Path, plot: Path | None) -> list[Result]:
     return results
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"]}, epilog=f"Rows: {', '.join(ROWS)}.")
-@click.argument("rows", nargs=-1, type=click.Choice(ROWS), metavar="[ROW]...")
+@click.command(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=f"Rows: {', '.join(ROWS)}; and only when named, {_SOAK}.",
+)
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, _SOAK]), metavar="[ROW]...")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--quick", is_flag=True, help="Small inputs and few repeats: a check, not a figure.")
 @click.option(

@@ -64,8 +64,8 @@ class Switch:
             _, kind, size, xid = _HEADER.unpack_from(data, at)
             if at + size > len(data):
                 break
-            if kind == ofp.OFPT_PACKET_OUT:
-                self.released += data[at + 12] == 0  # the top byte of in_port
+            if kind == ofp.OFPT_PACKET_OUT and data[at + 12] == 0:  # the top byte of in_port
+                self.released += 1
             else:
                 self._obey(kind, xid, data[at + _HEADER.size : at + size])
             at += size
