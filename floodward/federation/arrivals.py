@@ -4,9 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 
+from os_ken.lib import hub
+
 from floodward.access.registry import MAX_PER_PORT
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import home_of
+from floodward.openflow import pipeline
 from floodward.openflow.admission import describe
 from floodward.openflow.pacing import Notices
 from floodward.openflow.questions import Parking, Question
@@ -14,6 +17,7 @@ from floodward.openflow.subdomain import Subdomain
 from floodward.state import Device, Host
 
 MAX_VISITORS = 4096
+REPEAT_AFTER_S = (0.1, 0.4)
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +53,12 @@ class Arrivals:
             self._admit(question)
         elif device and device.admitted:
             self._admit(question)
+            if host.subdomain != self._name:
+                self._repeat(question)
         elif host.present and mac in self._expected:
             self._seat(host, question)
             self._admit(question)
+            self._repeat(question)
         elif self._has_room(question):
             self._parking.park(mac, question)
             self._expected.setdefault(mac, time.monotonic() + Parking.WAIT_S)
@@ -82,6 +89,12 @@ class Arrivals:
                         "If that subdomain is gone for good: floodward federation retire %s",
                         *(host.name, mac, host.subdomain, host.subdomain),
                     )
+
+    @staticmethod
+    def _repeat(question: Question) -> None:
+        """Switches cache routes, so the first answer may go to the old place. ARP would wait a second."""
+        for delay in REPEAT_AFTER_S if question.is_discovery else ():
+            hub.spawn_after(delay, question.resume, pipeline.ADMIT)
 
     def _has_room(self, question: Question) -> bool:
         visitors = sum(bool(device.home) for device in self._registry.devices.values()) + len(self._expected)
