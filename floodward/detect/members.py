@@ -1,4 +1,4 @@
-"""The three kinds of member, as plain arrays. `check` is all that stands between a file and the kernels."""
+"""The kinds of member, as plain arrays. `check` is all that stands between a file and the kernels."""
 
 from typing import NamedTuple
 
@@ -28,6 +28,22 @@ def _check_class_scores(name: str, scores: Array, dtype: type, classes: int) -> 
     _check_array(name, np.where(np.isneginf(scores), np.zeros_like(scores), scores), dtype, (classes,))
 
 
+def _check_nodes(trees: "Tree | Forest", inputs: int, ends: Array) -> None:
+    """`ends` holds, for each node, the position just past its own tree."""
+    nodes = len(trees.inputs)
+    require(nodes, "a tree has no nodes")
+    _check_array("thresholds", trees.thresholds, np.float32, (nodes,))
+    for name in ("inputs", "left", "right"):
+        _check_array(name, getattr(trees, name), np.int32, (nodes,))
+    forks = np.flatnonzero(trees.inputs != LEAF)
+    tested = trees.inputs[forks]
+    require(((tested >= 0) & (tested < inputs)).all(), "a tree tests an unknown input")
+    for children in (trees.left[forks], trees.right[forks]):
+        # So every walk ends.
+        in_order = (children > forks) & (children < ends[forks])
+        require(in_order.all(), "a node's children must come after it, in the same tree")
+
+
 class Tree(NamedTuple):
     """CART. Node 0 is the root; a row goes left when its input is at most the threshold."""
 
@@ -40,17 +56,9 @@ class Tree(NamedTuple):
 
     def check(self, inputs: int, classes: int) -> None:
         nodes = len(self.inputs)
-        require(nodes, "a tree has no nodes")
-        _check_array("thresholds", self.thresholds, np.float32, (nodes,))
-        for name in ("inputs", "left", "right", "classes"):
-            _check_array(name, getattr(self, name), np.int32, (nodes,))
+        _check_nodes(self, inputs, np.full(nodes, nodes))
+        _check_array("classes", self.classes, np.int32, (nodes,))
         require(((self.classes >= 0) & (self.classes < classes)).all(), "a tree names an unknown class")
-        forks = np.flatnonzero(self.inputs != LEAF)
-        tested = self.inputs[forks]
-        require(((tested >= 0) & (tested < inputs)).all(), "a tree tests an unknown input")
-        for children in (self.left[forks], self.right[forks]):
-            # So every walk ends.
-            require(((children > forks) & (children < nodes)).all(), "a node's children must come after it")
 
 
 class Network(NamedTuple):
@@ -86,6 +94,28 @@ class Bayes(NamedTuple):
         _check_array("means", self.means, np.float64, (classes, inputs))
         _check_array("penalties", self.penalties, np.float64, (classes, inputs))
         _check_class_scores("constants", self.constants, np.float64, classes)
+
+
+class Forest(NamedTuple):
+    """Trees laid end to end. It names no class: a row scores the sum of the leaves that it reaches."""
+
+    weight: float
+    roots: Array
+    inputs: Array
+    thresholds: Array
+    left: Array
+    right: Array
+    scores: Array
+
+    def check(self, inputs: int) -> None:
+        nodes = len(self.inputs)
+        _check_array("roots", self.roots, np.int32, (len(self.roots),))
+        ends = np.append(self.roots, nodes)
+        require(ends[0] == 0 and (np.diff(ends) > 0).all(), "a forest's roots must rise from 0")
+        _check_nodes(self, inputs, np.repeat(ends[1:], np.diff(ends)))
+        _check_array("scores", self.scores, np.float32, (nodes,))
+        largest = self.weight * float(np.abs(self.scores).max())
+        require(largest <= float(np.finfo(np.float32).max), "a forest's weighted scores are too large")
 
 
 Member = Tree | Network | Bayes

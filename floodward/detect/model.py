@@ -13,7 +13,7 @@ import numpy as np
 
 from floodward import home
 from floodward.detect.inputs import FORMS, Input
-from floodward.detect.members import KINDS, Member, require
+from floodward.detect.members import KINDS, Forest, Member, require
 from floodward.detect.vote import Ensemble, pack
 from floodward.errors import FloodwardError
 from floodward.flows.services import VOCABULARIES
@@ -46,6 +46,9 @@ class Model:
     members: tuple[Member, ...]
     # True if trained on records of ended connections; False if on rows taken when the live engine votes.
     finished_connections: bool
+    # With forests, members vote only on rows whose weighted score is above the threshold. Others are normal.
+    forests: tuple[Forest, ...] = ()
+    threshold: float = 0.0
 
     def __post_init__(self) -> None:
         require(0 < len(self.inputs) <= MAX_INPUTS, f"a model has 1 to {MAX_INPUTS} inputs")
@@ -60,9 +63,14 @@ class Model:
             require(_is_number(each.offset) and _is_number(each.scale), f"bad scaling in {each}")
             words = VOCABULARIES.get(each.column, ())
             require(each.form != "equals" or each.value in words, f"unknown value in {each}")
+        require(len(self.forests) <= MAX_MEMBERS, f"a model has at most {MAX_MEMBERS} forests")
+        require(_is_number(self.threshold), "the threshold must be a number")
+        weights = [member.weight for member in self.members] + [forest.weight for forest in self.forests]
+        require(all(_is_number(each) and each >= 0 for each in weights), "weights must be numbers from 0 up")
         for member in self.members:
-            require(_is_number(member.weight) and member.weight >= 0, "weights must be numbers from 0 up")
             member.check(len(self.inputs), len(self.classes))
+        for forest in self.forests:
+            forest.check(len(self.inputs))
         require(any(member.weight for member in self.members), "no member has any weight")
 
     @property
@@ -72,14 +80,15 @@ class Model:
 
     def ensemble(self, columns: Sequence[str]) -> Ensemble:
         """Bind the model to rows with these columns, for `vote`."""
-        return pack(self.inputs, self.members, len(self.classes), columns)
+        return pack(self.inputs, self.members, self.forests, self.threshold, len(self.classes), columns)
 
 
 def save_model(model: Model, path: Path) -> None:
     """Write a model. A file already there is replaced only by a whole one."""
     arrays: dict[str, Any] = {}
     members = []
-    for position, member in enumerate(model.members):
+    stored: list[Member | Forest] = [*model.members, *model.forests]
+    for position, member in enumerate(stored):
         described = {"kind": type(member).__name__.lower()}
         for field, value in member._asdict().items():
             if isinstance(value, np.ndarray):
@@ -94,6 +103,7 @@ def save_model(model: Model, path: Path) -> None:
         "vocabularies": {name: words for name, words in VOCABULARIES.items() if name in model.columns},
         "inputs": [each._asdict() for each in model.inputs],
         "members": members,
+        **({"threshold": model.threshold} if model.forests else {}),
     }
     archive = io.BytesIO()
     np.savez_compressed(archive, model=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
@@ -109,8 +119,8 @@ def save_model(model: Model, path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _read_member(position: int, described: Mapping[str, Any], arrays: Mapping[str, Array]) -> Member:
-    kind = KINDS[described["kind"]]
+def _read_member(position: int, described: Mapping[str, Any], arrays: Mapping[str, Array]) -> Member | Forest:
+    kind = Forest if described["kind"] == "forest" else KINDS[described["kind"]]
     fields: list[Any] = [
         described[field] if field in described else arrays[f"{position}.{field}"] for field in kind._fields
     ]
@@ -129,11 +139,15 @@ def _read_model(file: IO[bytes]) -> Model:
         for name, words in description["vocabularies"].items():
             same_positions = tuple(words) == VOCABULARIES[name][: len(words)]
             require(same_positions, f"it numbers the values of {name} differently; train it again")
+        members = [_read_member(*each, arrays) for each in enumerate(description["members"])]
+        forests = tuple(member for member in members if isinstance(member, Forest))
         return Model(
             inputs=tuple(Input(**each) for each in description["inputs"]),
             classes=tuple(description["classes"]),
-            members=tuple(_read_member(*each, arrays) for each in enumerate(description["members"])),
+            members=tuple(member for member in members if not isinstance(member, Forest)),
             finished_connections=description["finished_connections"],
+            forests=forests,
+            threshold=description["threshold"] if forests else 0.0,
         )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floodward.detect.inputs import Input, as_rows, bind_inputs, derive
-from floodward.detect.members import KINDS, LEAF, Member, Network, Tree
+from floodward.detect.members import KINDS, LEAF, Forest, Member, Network, Tree
 from floodward.kernel import Array, Record, kernel, step
 
 NORMAL = 0
@@ -15,7 +15,7 @@ NORMAL = 0
 _TREE, _LOGISTIC_NETWORK, _RELU_NETWORK, _BAYES = range(4)
 # `start` is the member's place in `nodes`, `synapses` or `gaussians`; `units` is a network's padded size.
 _MEMBER = np.dtype([("kind", "i4"), ("start", "u4"), ("units", "u4"), ("weight", "f4")], align=True)
-# A leaf is both of its own children, and keeps its class in `threshold`.
+# A leaf is both of its own children, and keeps its class, or in a forest its weighted score, in `threshold`.
 _NODE = np.dtype([("input", "u4"), ("threshold", "f4"), ("children", "u4", 2)], align=True)
 # The rows of the scratch space.
 _INPUTS, _HIDDEN, _SCORES, _TALLY = range(4)
@@ -36,6 +36,8 @@ class Ensemble(NamedTuple):
     gaussians: Array
     scratch: Array
     places: Array  # in `nodes`, of each tree
+    roots: Array  # in `nodes`, of the forests' trees
+    threshold: float
     row_width: int
     padded_inputs: int
     classes: int
@@ -57,17 +59,22 @@ def _whole_weights(members: Sequence[Member]) -> Array:
     return whole
 
 
-def _pack_tree(tree: Tree, start: int) -> Array:
+def _pack_tree(tree: Tree | Forest, leaves: Array, start: int) -> Array:
     nodes, is_leaf = np.zeros(len(tree.inputs), _NODE), tree.inputs == LEAF
     nodes["input"] = np.where(is_leaf, 0, tree.inputs)
-    nodes["threshold"] = np.where(is_leaf, tree.classes, tree.thresholds)
+    nodes["threshold"] = np.where(is_leaf, leaves, tree.thresholds)
     for side, children in enumerate((tree.left, tree.right)):
         nodes["children"][:, side] = start + np.where(is_leaf, np.arange(len(nodes)), children)
     return nodes
 
 
 def pack(
-    inputs: Sequence[Input], members: Sequence[Member], classes: int, columns: Sequence[str]
+    inputs: Sequence[Input],
+    members: Sequence[Member],
+    forests: Sequence[Forest],
+    threshold: float,
+    classes: int,
+    columns: Sequence[str],
 ) -> Ensemble:
     """Lay out checked members for `vote`."""
     members = sorted(members, key=lambda member: list(KINDS.values()).index(type(member)))
@@ -77,7 +84,7 @@ def pack(
     for position, (member, weight) in enumerate(zip(members, _whole_weights(members), strict=True)):
         if isinstance(member, Tree):
             packed[position] = _TREE, sum(map(len, nodes)), 0, weight
-            nodes.append(_pack_tree(member, sum(map(len, nodes))))
+            nodes.append(_pack_tree(member, member.classes, sum(map(len, nodes))))
         elif isinstance(member, Network):
             kind = _RELU_NETWORK if member.activation == "relu" else _LOGISTIC_NETWORK
             units = _padded(len(member.hidden_biases))
@@ -89,6 +96,15 @@ def pack(
             packed[position] = _BAYES, sum(map(len, gaussians)), 0, weight
             gaussians += [_pad(member.means, classes, width), _pad(member.penalties, classes, width)]
             gaussians += [member.constants]
+    roots = []
+    for forest in forests:
+        start = sum(map(len, nodes))
+        roots += (start + forest.roots).tolist()
+        nodes.append(_pack_tree(forest, forest.weight * forest.scores, start))
+    if roots:
+        # They are walked four at a time, so bare leaves that score nothing fill the last four.
+        roots += [sum(map(len, nodes))] * (-len(roots) % 4)
+        nodes.append(np.array([(0, 0, sum(map(len, nodes)))], _NODE))
     return Ensemble(
         *bind_inputs(inputs, columns),
         members=packed,
@@ -97,11 +113,35 @@ def pack(
         gaussians=np.concatenate(gaussians),
         scratch=np.zeros((4, max(width, _padded(classes), int(packed["units"].max()))), np.float32),
         places=np.zeros(np.count_nonzero(packed["kind"] == _TREE), np.uint32),
+        roots=np.array(roots, np.uint32),
+        threshold=float(threshold),
         row_width=len(columns),
         padded_inputs=width,
         classes=classes,
         total_weight=float(packed["weight"].sum()),
     )
+
+
+@step
+def _descend(nodes: Array, inputs: Array, place: int) -> int:
+    node = nodes[place]
+    child: int = node.children[np.uint32(not inputs[node.input] <= node.threshold)]
+    return child
+
+
+@step
+def _score_forests(roots: Array, nodes: Array, inputs: Array) -> float:
+    score = 0.0
+    for tree in range(0, len(roots), 4):
+        a, b, c, d = roots[tree], roots[tree + 1], roots[tree + 2], roots[tree + 3]
+        # Children come after their parent, so the sum of the places grows until all four are leaves.
+        reached = -1
+        while reached != np.int64(a + b + c + d):
+            reached = int(np.int64(a + b + c + d))
+            a, b = _descend(nodes, inputs, a), _descend(nodes, inputs, b)
+            c, d = _descend(nodes, inputs, c), _descend(nodes, inputs, d)
+        score += nodes[a].threshold + nodes[b].threshold + nodes[c].threshold + nodes[d].threshold
+    return score
 
 
 @step
@@ -114,8 +154,7 @@ def _walk_trees(members: Array, nodes: Array, inputs: Array, places: Array) -> N
         moved = False
         for tree in range(len(places)):
             place = places[tree]
-            node = nodes[place]
-            places[tree] = node.children[np.uint32(not inputs[node.input] <= node.threshold)]
+            places[tree] = _descend(nodes, inputs, place)
             moved |= places[tree] != place
 
 
@@ -179,10 +218,13 @@ def vote(ensemble: Ensemble, row: Array) -> int:
     """The position of a float32 row's class.
 
     It is an attack when more than half of the weight names some attack, and then the heaviest one; of
-    equally heavy ones, the first to get there. Members that cannot change the outcome are not asked.
+    equally heavy ones, the first to get there. Members that cannot change the outcome are not asked,
+    and none is asked about a row that the forests pass.
     """
     inputs, tally = ensemble.scratch[_INPUTS, : ensemble.padded_inputs], ensemble.scratch[_TALLY]
     derive(ensemble.sources, ensemble.table, row, inputs)
+    if len(ensemble.roots) and _score_forests(ensemble.roots, ensemble.nodes, inputs) <= ensemble.threshold:
+        return NORMAL
     for position in range(ensemble.classes):
         tally[position] = _ZERO
     _walk_trees(ensemble.members, ensemble.nodes, inputs, ensemble.places)

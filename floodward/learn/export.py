@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from floodward.detect.inputs import Input, derive_inputs
-from floodward.detect.members import LEAF, Bayes, Member, Network, Tree
+from floodward.detect.members import LEAF, Bayes, Forest, Member, Network, Tree
 from floodward.detect.model import Model
 from floodward.flows.services import VOCABULARIES
 from floodward.kernel import Array
@@ -63,15 +64,18 @@ class _Places(NamedTuple):
         return spread
 
 
+def _round_down(thresholds: Array) -> Array:
+    # scikit-learn compares float32 inputs with float64 thresholds. Rounding those down changes no outcome.
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
 def _export_tree(estimator: Any, weight: float, places: _Places) -> Tree:
     tree = estimator.tree_
-    # scikit-learn compares float32 inputs with float64 thresholds. Rounding those down changes no outcome.
-    nearest = tree.threshold.astype(np.float32)
-    thresholds = np.where(nearest > tree.threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
     return Tree(
         weight,
         inputs=np.where(tree.children_left < 0, LEAF, places.inputs[tree.feature.clip(0)]).astype(np.int32),
-        thresholds=thresholds,
+        thresholds=_round_down(tree.threshold),
         left=tree.children_left.astype(np.int32),
         right=tree.children_right.astype(np.int32),
         classes=places.classes[tree.value[:, 0].argmax(1)].astype(np.int32),
@@ -126,6 +130,48 @@ def _export_member(voter: Voter, input_count: int, classes: Sequence[str]) -> Me
         if isinstance(estimator, kind):
             return export(estimator, float(voter.weight), places)
     raise ValueError(f"{type(estimator).__name__} has no compiled form")
+
+
+def _boosted_trees(estimator: Any) -> list[tuple[Array, ...]]:
+    # scikit-learn gives no public view of these trees.
+    trees: list[tuple[Array, ...]] = []
+    for position, (predictor,) in enumerate(estimator._predictors):
+        nodes = predictor.nodes
+        if nodes["is_categorical"].any():
+            raise ValueError("categorical splits have no compiled form: use one_hot inputs")
+        inputs = np.where(nodes["is_leaf"], LEAF, nodes["feature_idx"])
+        scores = nodes["value"] + (estimator._baseline_prediction.item() if position == 0 else 0)
+        trees.append((inputs, nodes["num_threshold"], nodes["left"], nodes["right"], scores))
+    return trees
+
+
+def _averaged_trees(estimator: Any) -> list[tuple[Array, ...]]:
+    trees: list[tuple[Array, ...]] = []
+    for tree in (each.tree_ for each in estimator.estimators_):
+        inputs = np.where(tree.children_left < 0, LEAF, tree.feature)
+        scores = tree.value[:, 0, 1] / len(estimator.estimators_)
+        trees.append((inputs, tree.threshold, tree.children_left, tree.children_right, scores))
+    return trees
+
+
+def export_forest(estimator: Any, weight: float = 1.0) -> Forest:
+    """A two-class HistGradientBoostingClassifier's log odds, or a random forest's probability."""
+    if len(estimator.classes_) != 2:
+        raise ValueError(f"a forest must be fitted on two classes, not {len(estimator.classes_)}")
+    is_boosted = isinstance(estimator, HistGradientBoostingClassifier)
+    trees = _boosted_trees(estimator) if is_boosted else _averaged_trees(estimator)
+    inputs, thresholds, left, right, scores = map(np.concatenate, zip(*trees, strict=True))
+    sizes = [len(tree[0]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    return Forest(
+        float(weight),
+        roots=roots.astype(np.int32),
+        inputs=inputs.astype(np.int32),
+        thresholds=_round_down(thresholds),
+        left=(left + np.repeat(roots, sizes)).astype(np.int32),
+        right=(right + np.repeat(roots, sizes)).astype(np.int32),
+        scores=scores.astype(np.float32),
+    )
 
 
 def export_model(

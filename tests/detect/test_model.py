@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from importlib import resources
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from floodward.detect import model as model_files
+from floodward.detect.members import Forest
 from floodward.detect.model import load_model, save_model
 from floodward.detect.vote import vote_rows
 from floodward.errors import FloodwardError
@@ -84,7 +86,7 @@ def test_an_array_of_another_shape_or_a_pickled_one_is_refused(path, name, damag
         ({"members": [{"kind": "tree", "weight": float("nan")}]}, "weights"),
         ({"members": [{"kind": "tree", "weight": 0}]}, "any weight"),
         ({"members": [{"kind": "tree", "weight": 1, "inputs": [0]}]}, "must be"),
-        ({"members": [{"kind": "forest"}]}, "unknown 'forest'"),
+        ({"members": [{"kind": "jungle"}]}, "unknown 'jungle'"),
         ({"classes": ["smurf", "normal"]}, "first class"),
         ({"classes": ["normal", "\x1b[2J"]}, "printable"),
         ({"inputs": [{"column": "flag", "form": "equals", "value": "S9"}]}, "unknown value"),
@@ -119,3 +121,38 @@ def test_the_unpacked_size_is_limited(monkeypatch):
 def test_an_unknown_name_lists_the_shipped_ones():
     with pytest.raises(FloodwardError, match="default or paper"):
         load_model("papre")
+
+
+def with_forest(threshold=0.5, **changes):
+    """The paper's model behind two trees: the duration's being above 1, and a bare leaf."""
+    arrays = {"roots": [0, 3], "inputs": [0, -1, -1, -1], "left": [1, 0, 0, 0], "right": [2, 0, 0, 0]}
+    arrays = {name: np.array(changes.get(name, values), np.int32) for name, values in arrays.items()}
+    paper, scores = load_model("paper"), np.array(changes.get("scores", [0, -1, 1, 0.25]), np.float32)
+    forest = Forest(
+        2.0, thresholds=np.full(4, 1.5 * paper.inputs[0].scale, np.float32), scores=scores, **arrays
+    )
+    return replace(paper, forests=(forest,), threshold=threshold)
+
+
+@pytest.mark.parametrize(("threshold", "longest_passed"), [(-1.6, -1), (-1.5, 1), (2.4, 1), (2.5, np.inf)])
+def test_forests_and_their_threshold_are_saved(path, threshold, longest_passed):
+    save_model(with_forest(threshold), path)
+    assert votes(load_model(path)) == (votes(load_model("paper")) * (ROWS[:, 0] > longest_passed)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"roots": []}, "must rise from 0"),
+        ({"roots": [0, 4]}, "must rise from 0"),
+        ({"roots": [0, 0]}, "must rise from 0"),
+        ({"right": [3, 0, 0, 0]}, "in the same tree"),
+        ({"inputs": [28, -1, -1, -1]}, "unknown input"),
+        ({"scores": [0, 0, 0]}, "scores must be"),
+        ({"scores": [0, 3e38, 0, 0]}, "too large"),
+        ({"threshold": float("nan")}, "threshold must be"),
+    ],
+)
+def test_a_bad_forest_is_refused(change, cause):
+    with pytest.raises(ValueError, match=cause):
+        with_forest(**change)

@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from floodward.detect.inputs import Input, derive_inputs
 from floodward.detect.vote import vote_rows
-from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
+from floodward.learn.export import Voter, export_forest, export_model, one_hot, scale_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -66,3 +69,20 @@ def test_a_threshold_between_neighbouring_floats_keeps_them_apart():
 def test_a_deeper_network_is_refused():
     with pytest.raises(ValueError, match="one hidden layer"):
         compiled([Voter(network(3, 3).fit(DERIVED, ROWS[:, 2] > 250))], ROWS)
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_forests_pass_the_rows_whose_weighted_score_is_under_the_threshold(quantile):
+    attacks = (ROWS[:, 2] + ROWS[:, 1] / 20 + ROWS[:, 0] * 9) % 200 > 70
+    boosted = HistGradientBoostingClassifier(max_iter=6, random_state=0).fit(DERIVED[:600], attacks[:600])
+    averaged = RandomForestClassifier(3, random_state=0).fit(DERIVED[:600], attacks[:600])
+    scores = 0.5 * boosted.decision_function(DERIVED) + 2 * averaged.predict_proba(DERIVED)[:, 1]
+    threshold = float(np.quantile(scores, quantile)) + 1e-5
+    namer = DecisionTreeClassifier().fit(DERIVED, 1 + ROWS[:, 0] % 3)
+    model = replace(
+        export_model(INPUTS, CLASSES, [Voter(namer)], finished_connections=True),
+        forests=(export_forest(boosted, 0.5), export_forest(averaged, 2)),
+        threshold=threshold,
+    )
+    expected = np.where(scores > threshold, namer.predict(DERIVED), 0)
+    assert (vote_rows(model.ensemble(COLUMNS), ROWS) == expected).all()
