@@ -14,18 +14,19 @@ from floodward.errors import FloodwardError
 if TYPE_CHECKING:
     from floodward.detect.model import Model
     from floodward.learn.holdout import Tally
+    from floodward.learn.kdd import KddRecords
     from floodward.learn.material import Material
     from floodward.learn.scores import Scores
     from floodward.packets.batch import Network
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_SEED = click.option(
+SEED = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice."
 )
 _SCENES = click.option(
     "--scenes",
     type=click.IntRange(50, 100_000),
-    default=20_000,
+    default=40_000,
     show_default=True,
     help="How many scenes the default recipe generates.",
 )
@@ -45,28 +46,74 @@ class Training(NamedTuple):
     all_features: bool
     seed: int
     scenes: int
+    select_features: bool
+    known_attacks: bool
+
+
+def _records(training: Training) -> "KddRecords":
+    from floodward.flows.columns import KDD_COLUMNS
+    from floodward.learn.kdd import KDD_ALL
+    from floodward.learn.recipes import check_trainable
+
+    if not (training.material.record_files or training.material.captures):
+        raise FloodwardError("This recipe needs a FILE to learn from.")
+    records = training.material.records(KDD_ALL if training.all_features else KDD_COLUMNS)
+    check_trainable(records)
+    return records
 
 
 def _paper(training: Training) -> "Model":
-    from floodward.flows.columns import KDD_COLUMNS
-    from floodward.learn.kdd import KDD_ALL
-    from floodward.learn.paper import fit_paper
+    from floodward.learn.recipes import fit_paper
 
-    if not (training.material.record_files or training.material.captures):
-        raise FloodwardError("The paper recipe needs a FILE to learn from.")
-    records = training.material.records(KDD_ALL if training.all_features else KDD_COLUMNS)
-    return fit_paper(records, training.seed).model()
+    return fit_paper(_records(training), training.seed).model()
+
+
+def _ga_bpnn(training: Training) -> "Model":
+    from floodward.learn.recipes import fit_ga_bpnn
+
+    return fit_ga_bpnn(_records(training), training.seed).model()
+
+
+def _firefly(training: Training) -> "Model":
+    from floodward.learn.recipes import fit_firefly, select_features
+
+    records = _records(training)
+    if training.select_features:
+        records, trade_off = select_features(records, training.seed)
+        for size, accuracy in trade_off.items():
+            click.echo(f"{size:2} features: {accuracy:.2%} on validation records")
+        click.echo(f"Kept {', '.join(records.columns)}.")
+    return fit_firefly(records, training.seed).model()
+
+
+def _tuned(training: Training) -> "Model":
+    from floodward.learn.recipes import fit_tuned
+
+    settings = {"false_alarms": None} if training.known_attacks else {}
+    return fit_tuned(_records(training), training.seed, **settings).model()
 
 
 def _default(training: Training) -> "Model":
     from floodward.learn.default import train_default
 
     if training.all_features:
-        raise FloodwardError("--all-features is for the paper recipe: the default one learns from packets.")
+        raise FloodwardError("--all-features is not for the default recipe, which learns from packets.")
     return train_default(training.material, training.seed, training.scenes)
 
 
-RECIPES: dict[str, Callable[[Training], "Model"]] = {"default": _default, "paper": _paper}
+RECIPES: dict[str, Callable[[Training], "Model"]] = {
+    "default": _default,
+    "paper": _paper,
+    "ga-bpnn": _ga_bpnn,
+    "firefly": _firefly,
+    "tuned": _tuned,
+}
+
+
+def check_writable(out: Path) -> None:
+    folder = next(parent for parent in out.resolve().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise FloodwardError(f"Cannot write {out}: {folder} is not a folder that you can write to.")
 
 
 def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
@@ -77,9 +124,7 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
         raise FloodwardError(f"--model {out} means the shipped model. Use another name, such as {out}.npz.")
     if out.exists() and any(out.samefile(file) for file in files):
         raise FloodwardError(f"--out {out} would overwrite the training data.")
-    folder = next(parent for parent in out.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise FloodwardError(f"Cannot write {out}: {folder} is not a folder that you can write to.")
+    check_writable(out)
 
 
 @click.command()
@@ -101,14 +146,24 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
     is_flag=True,
     help="Use all 41 KDD features, not the 28 from headers. Such a model cannot judge live traffic.",
 )
+@click.option(
+    "--select-features", is_flag=True, help="For firefly: let binary fireflies choose the features."
+)
+@click.option(
+    "--known-attacks",
+    is_flag=True,
+    help="For tuned: make the fewest errors on traffic like FILE's, and catch fewer new attacks.",
+)
 @_ATTACKERS
 @_SCENES
-@_SEED
+@SEED
 def train(
     files: tuple[Path, ...],
     recipe: str | None,
     out: Path,
     all_features: bool,
+    select_features: bool,
+    known_attacks: bool,
     attackers: tuple["Network", ...],
     scenes: int,
     seed: int,
@@ -119,15 +174,22 @@ def train(
     from floodward.detect.model import save_model
     from floodward.learn.material import gather
 
+    if select_features and recipe != "firefly":
+        raise FloodwardError("--select-features needs --recipe firefly.")
+    if known_attacks and recipe != "tuned":
+        raise FloodwardError("--known-attacks needs --recipe tuned.")
     _check_destination(out, files)
     material = gather(files, attackers)
     are_records_alone = files and not material.captures and not any(file.is_dir() for file in files)
     recipe = recipe or ("paper" if are_records_alone else "default")
     with Console(stderr=True).status(f"Training the {recipe} recipe"):
-        model = RECIPES[recipe](Training(material, all_features, seed, scenes))
+        model = RECIPES[recipe](
+            Training(material, all_features, seed, scenes, select_features, known_attacks)
+        )
     save_model(model, out)
+    members = len(model.members) + len(model.forests)
     click.echo(
-        f"Wrote {out}: {len(model.members)} members, {len(model.columns)} features, "
+        f"Wrote {out}: {members} member{'s' * (members != 1)}, {len(model.columns)} features, "
         f"{len(model.classes)} classes."
     )
 
@@ -193,7 +255,7 @@ def _outcome(tally: "Tally") -> str:
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @_SCENES
-@_SEED
+@SEED
 def holdout(data: Path, scenes: int, seed: int) -> None:
     """Train the default recipe without each source of captures in turn, and scan that source's files."""
     from floodward.learn.holdout import hold_out_each_source

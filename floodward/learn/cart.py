@@ -40,7 +40,7 @@ def errors_when_pruned(grown: Any, alphas: Array, inputs: Array, labels: Array) 
 
 
 def fit_pruned_tree(inputs: Array, labels: Array, seed: int) -> Any:
-    """A fitted DecisionTreeClassifier. It needs at least FOLDS rows."""
+    """A fitted DecisionTreeClassifier."""
     path = DecisionTreeClassifier(random_state=seed).cost_complexity_pruning_path(inputs, labels)
     steps = np.unique(path.ccp_alphas.clip(0))
     # Each subtree is best over a range of alpha, for which its geometric middle stands.
@@ -51,7 +51,7 @@ def fit_pruned_tree(inputs: Array, labels: Array, seed: int) -> Any:
         grown = DecisionTreeClassifier(random_state=seed).fit(inputs[training], labels[training])
         return errors_when_pruned(grown, alphas, inputs[held_out], labels[held_out])
 
-    folds = KFold(FOLDS, shuffle=True, random_state=seed).split(inputs)
+    folds = KFold(min(FOLDS, len(inputs)), shuffle=True, random_state=seed).split(inputs)
     errors = np.sum(
         Parallel(n_jobs=-1, prefer="threads")(delayed(errors_in_fold)(*fold) for fold in folds), 0
     )

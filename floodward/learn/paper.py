@@ -1,87 +1,67 @@
 """The ensemble of Rashidi, Mohammed and Salih (2022): a network, a pruned CART and naive Bayes."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
-from threadpoolctl import threadpool_limits
 
-from floodward.detect.inputs import Input, derive_inputs
-from floodward.detect.model import Model
-from floodward.errors import FloodwardError
 from floodward.kernel import Array
-from floodward.learn.cart import FOLDS, fit_pruned_tree
-from floodward.learn.export import Voter, export_model, scale_inputs
-from floodward.learn.kdd import KddRecords
-from floodward.learn.labels import NORMAL
+from floodward.learn.cart import fit_pruned_tree
+from floodward.learn.detector import Detector, draw_seed
 
-HIDDEN_UNITS = 10
 _LEARNING_RATE = 0.01
 _BATCH_ROWS = 256
 # The network stops after seeing about this many rows, so that a larger file takes fewer passes.
 _ROWS_TO_SEE = 5_000_000
-_FEWEST_PASSES, _MOST_PASSES = 5, 500
+_FEWEST_PASSES = 5
 
 
-class PaperFit(NamedTuple):
-    """The scikit-learn members, fitted on class positions."""
+class PaperEnsemble(Detector):
+    """A row is an attack when two of `tree_`, `network_` and `bayes_` name one. Scale inputs to 0 to 1."""
 
-    inputs: tuple[Input, ...]
-    classes: tuple[str, ...]
-    tree: Any
-    network: Any
-    bayes: Any
+    def __init__(self, hidden_units: int = 10, most_passes: int = 500, random_state: Any = None) -> None:
+        self.hidden_units = hidden_units
+        self.most_passes = most_passes
+        self.random_state = random_state
 
-    def model(self) -> Model:
-        voters = [Voter(self.tree), Voter(self.network), Voter(self.bayes)]
-        return export_model(self.inputs, self.classes, voters, finished_connections=True)
+    def _fit_network(self, inputs: Array, labels: Array, seed: int) -> Any:
+        network = MLPClassifier(
+            hidden_layer_sizes=(self.hidden_units,),
+            activation="logistic",
+            alpha=0.0,
+            learning_rate_init=_LEARNING_RATE,
+            batch_size=min(_BATCH_ROWS, len(inputs)),
+            max_iter=int(np.clip(_ROWS_TO_SEE // len(inputs), _FEWEST_PASSES, self.most_passes)),
+            random_state=seed,
+        )
+        with warnings.catch_warnings():
+            # The limit on passes is one of the paper's two stopping rules.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            # scikit-learn turns Ctrl-C into this warning, and returns a half-trained network.
+            warnings.filterwarnings("error", "Training interrupted")
+            try:
+                return network.fit(inputs, labels)
+            except UserWarning as interruption:
+                raise KeyboardInterrupt from interruption
 
+    def _fit(self, inputs: Array, labels: Array) -> None:
+        seed = draw_seed(self.random_state)
+        self.network_ = self._fit_network(inputs, labels, seed)
+        self.bayes_ = GaussianNB().fit(inputs.astype(np.float64), labels)
+        self.tree_ = fit_pruned_tree(inputs, labels, seed)
 
-def _fit_network(inputs: Array, labels: Array, seed: int) -> Any:
-    network = MLPClassifier(
-        hidden_layer_sizes=(HIDDEN_UNITS,),
-        activation="logistic",
-        alpha=0.0,
-        learning_rate_init=_LEARNING_RATE,
-        batch_size=min(_BATCH_ROWS, len(inputs)),
-        max_iter=int(np.clip(_ROWS_TO_SEE // len(inputs), _FEWEST_PASSES, _MOST_PASSES)),
-        random_state=seed,
-    )
-    with warnings.catch_warnings():
-        # The limit on passes is one of the paper's two stopping rules.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        # scikit-learn turns Ctrl-C into this warning, and returns a half-trained network.
-        warnings.filterwarnings("error", "Training interrupted")
-        try:
-            return network.fit(inputs, labels)
-        except UserWarning as interruption:
-            raise KeyboardInterrupt from interruption
+    def _ballots(self, inputs: Array) -> Array:
+        bayes = self.bayes_.predict(inputs.astype(np.float64))
+        return np.array([self.tree_.predict(inputs), self.network_.predict(inputs), bayes])
 
+    def _name(self, inputs: Array) -> Array:
+        tree, network, bayes = ballots = self._ballots(inputs)
+        name = np.where((network == bayes) | (tree == 0), network, tree)
+        return np.where(np.count_nonzero(ballots, axis=0) >= 2, name, 0)
 
-def _check_trainable(records: KddRecords) -> None:
-    normal = records.labels == NORMAL
-    if len(normal) < FOLDS:
-        raise FloodwardError(f"Training needs at least {FOLDS} records, and there are {len(normal)}.")
-    if normal.all() or not normal.any():
-        lacking = "attacks" if normal.all() else "normal records"
-        raise FloodwardError(f"Training needs both normal records and attacks, and there are no {lacking}.")
-    if (records.rows == records.rows[0]).all():
-        raise FloodwardError("All the records have the same features, so there is nothing to learn.")
-
-
-def fit_paper(records: KddRecords, seed: int) -> PaperFit:
-    """Fit the three members on every column of the records, with a class for each label."""
-    _check_trainable(records)
-    inputs = scale_inputs([Input(column) for column in records.columns], records.columns, records.rows)
-    derived = derive_inputs(inputs, records.columns, records.rows)
-    names, name_of_row = np.unique(records.labels, return_inverse=True)
-    classes = (NORMAL, *(str(name) for name in names if name != NORMAL))
-    labels = np.array([classes.index(name) for name in names])[name_of_row]
-    # The matrices are too small to gain from BLAS threads.
-    with threadpool_limits(1):
-        network = _fit_network(derived, labels, seed)
-    bayes = GaussianNB().fit(derived.astype(np.float64), labels)
-    return PaperFit(inputs, classes, fit_pruned_tree(derived, labels, seed), network, bayes)
+    def _score(self, inputs: Array) -> Array:
+        votes: Array = np.count_nonzero(self._ballots(inputs), axis=0)
+        return votes

@@ -1,5 +1,6 @@
 import json
 from importlib import resources
+from ipaddress import IPv4Address
 
 import numpy as np
 import pytest
@@ -10,18 +11,21 @@ from floodward.detect.model import load_model
 from floodward.errors import FloodwardError
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.learn.kdd import KDD_ALL
+from floodward.packets.batch import SYN
+from floodward.packets.capture import write_pcap
+from floodward.traffic.tape import Tape, host
 
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
-def write_records(path, kinds, columns=KDD_ALL):
+def write_records(path, kinds, columns=KDD_ALL, least_flood=300):
     """Records from triples of their number, the kind of traffic and the label."""
     random = np.random.default_rng(0)
     lines = [",".join([*columns, "label"])]
     for number, traffic, label in kinds:
-        flag, least = {"web": ("SF", 1), "flood": ("S0", 300)}[traffic]
+        flag, least = {"web": ("SF", 1), "flood": ("S0", least_flood)}[traffic]
         for count in random.integers(least, least + 20, number):
             values = {"protocol_type": "tcp", "service": "http", "flag": flag, "count": str(count)}
             lines.append(",".join([*(values.get(name, "0") for name in columns), label]))
@@ -51,6 +55,28 @@ def test_train_then_evaluate(training, tmp_path):
         ("back", "dos", 0, {"normal": 4}),
     ]
     assert "75.00%" in run("evaluate", test, "--model", model).stdout
+
+
+@pytest.mark.parametrize("recipe", ["ga-bpnn", "firefly --select-features", "tuned"])
+def test_a_recipes_model_stops_a_flood_in_scan(tmp_path, recipe):
+    kinds = [(30, "web", "normal"), (30, "flood", "neptune")]
+    training, model = write_records(tmp_path / "train.csv", kinds, least_flood=1), tmp_path / "model.npz"
+    assert run("train", training, "--recipe", *recipe.split(), "--out", model).exit_code == 0
+    tape, attacker, victim = Tape(), host(IPv4Address("10.0.0.66")), host(IPv4Address("10.0.0.1"))
+    for number in range(600):
+        tape.tcp(number / 1000, attacker, victim, 2000 + number, 80, SYN, number * 7919)
+    write_pcap(tmp_path / "flood.pcap", [tape.play()[0]])
+
+    assert json.loads(run("evaluate", training, "--model", model, "--json").stdout)["accuracy"] == 1
+    assert "10.0.0.66" in str(
+        json.loads(run("scan", "--json", "--model", model, tmp_path / "flood.pcap").stdout)["blocks"]
+    )
+
+
+@pytest.mark.parametrize("flag", ["--select-features", "--known-attacks"])
+def test_a_flag_of_another_recipe_is_refused(training, tmp_path, flag):
+    result = run("train", training, flag, "--out", tmp_path / "model.npz")
+    assert result.exit_code == 1 and f"{flag} needs --recipe" in result.output
 
 
 def test_the_seed_decides_the_file(training, tmp_path):

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from floodward.detect.inputs import derive_inputs
 from floodward.detect.vote import vote_rows
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.learn.kdd import KDD_ALL, KddRecords, read_kdd
-from floodward.learn.paper import fit_paper
+from floodward.learn.recipes import fit_paper
 from floodward.learn.scores import score_records
 
 
@@ -22,9 +21,9 @@ def split(request, data):
 def test_the_compiled_vote_equals_scikit_learns_on_all_of_kddtest(split, data):
     fit, _ = split
     records = read_kdd(data / "nsl-kdd/KDDTest+.txt")
-    inputs = derive_inputs(fit.inputs, records.columns, records.rows)
-    tree, network = fit.tree.predict(inputs), fit.network.predict(inputs)
-    bayes = fit.bayes.predict(inputs.astype(np.float64))
+    inputs, vote = fit.encoding.apply(records), fit.learner
+    tree, network = vote.tree_.predict(inputs), vote.network_.predict(inputs)
+    bayes = vote.bayes_.predict(inputs.astype(np.float64))
     is_attack = np.count_nonzero([tree, network, bayes], axis=0) >= 2
     name = np.where((network == bayes) | (tree == 0), network, tree)
 
@@ -32,6 +31,7 @@ def test_the_compiled_vote_equals_scikit_learns_on_all_of_kddtest(split, data):
 
     assert len(compiled) == 22544
     assert (compiled == np.where(is_attack, name, 0)).all()
+    assert (vote.names_[compiled] == vote.predict(inputs)).all()
     assert all((compiled != member).any() for member in (tree, network, bayes))
 
 
