@@ -1,0 +1,86 @@
+"""`floodward reproduce`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from floodward import home
+from floodward.cli.learn import SEED, check_writable
+
+_STUDIES = ("paper", "unseen", "ga-bpnn", "firefly")
+_COLOURS = {"holds": "green", "does not hold": "red", "not shown": "yellow"}
+
+
+def _show(claims: list[dict[str, Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table, source = (
+        Table("Claim", "Stated", "Measured", Column("Verdict", no_wrap=True), box=box.SIMPLE),
+        None,
+    )
+    for claim in claims:
+        if claim["source"] != source:
+            source = claim["source"]
+            table.add_section()
+            table.add_row(source, style="bold")
+        verdict = Text(claim["verdict"], _COLOURS[claim["verdict"]])
+        table.add_row(claim["claim"], claim["published"], claim["measured"], verdict)
+    Console(markup=False, highlight=False).print(table)
+
+
+@click.command()
+@click.option("--quick", is_flag=True, help="Small samples, short training and two repeats.")
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=home.data_dir,
+    envvar="FLOODWARD_DATA",
+    show_default="$FLOODWARD_DATA, or ~/.local/share/floodward",
+    help="The folder that `floodward data fetch` fills.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="reproduction",
+    show_default=True,
+    help="The folder for report.html and results.json.",
+)
+@click.option("--only", type=click.Choice(_STUDIES), multiple=True, help="Run just this study. Repeatable.")
+@SEED
+def reproduce(quick: bool, data: Path, out: Path, only: tuple[str, ...], seed: int) -> None:
+    """Run the papers' experiments and ours, and write a report."""
+    start, page, figures = time.monotonic(), out / "report.html", out / "results.json"
+    for file in (page, figures):
+        check_writable(file)
+
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False)
+    with console.status("Reading the data"):
+        from floodward.learn.reproduce import plan, report, run, trials
+
+        size = (plan.QUICK if quick else plan.FULL)._replace(seed=seed)
+        jobs = run.plan_jobs(data, [study for study in _STUDIES if study in only or not only], size)
+    done: list[trials.Trial] = []
+    # A line for each job, so that a log shows the progress as well as a terminal does.
+    for count, results in enumerate(run.run_jobs(jobs), 1):
+        done += results
+        minutes, seconds = divmod(round(time.monotonic() - start), 60)
+        first = results[0]
+        outcome = f"{first.experiment}: {first.learner} {first.figures['accuracy']:.2%}"
+        console.print(f"[{count}/{len(jobs)}] {minutes}:{seconds:02} {outcome}", soft_wrap=True)
+    described = report.describe(trials.summarise(done), size, time.monotonic() - start)
+    home.make_dir(out)
+    report.write_report(described, page, figures)
+    _show(described["claims"])
+    if quick:
+        click.echo("A quick run is too small to judge the papers by.")
+    click.echo(f"Wrote {page} and {figures}.")
+
+
+COMMANDS = [reproduce]
