@@ -27,6 +27,10 @@ from floodward.openflow.rules import Action, Fields, Rule, Visit, in_vlan
 from floodward.packets.batch import ARP_REQUEST, NEIGHBOUR_ADVERTISEMENT, UDP
 
 _ADVERTISEMENT = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
+# Without the code, older kernel datapaths cache a rule for all targets and MACs alike.
+_VALID_SOLICITATION, _VALID_ADVERTISEMENT = (
+    {**kind, "icmpv6_code": 0} for kind in (SOLICITATION, _ADVERTISEMENT)
+)
 _NO_MAC = "00:00:00:00:00:00"  # what the switch reads where neighbour discovery names none
 _NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
 _IGMP = 2
@@ -70,7 +74,7 @@ def _checks(monitor: bool) -> Iterator[Rule]:
         yield Rule(CHECK, 30, match, _refusal(Reason.UNTRUSTED_SERVER, monitor))
     for match in (SOLICITATION, _ADVERTISEMENT):
         yield Rule(CHECK, 30, match, _refusal(Reason.UNKNOWN_SENDER, monitor))
-    anonymous = {**SOLICITATION, "ipv6_nd_sll": _NO_MAC}
+    anonymous = {**_VALID_SOLICITATION, "ipv6_nd_sll": _NO_MAC}
     yield _passes(40, anonymous)
     yield _passes(50, {**anonymous, **_NO_IPV6}, Reason.DUPLICATE_CHECK)
 
@@ -86,10 +90,10 @@ def device(lane: Lane, port: int, mac: str, addresses: Mapping[str, int], watche
     yield from send_up(lane)
     sender = {"eth_src": mac}
     for address in filter(is_ipv6, addresses):
-        yield _passes(40, {**sender, **SOLICITATION, "ipv6_nd_sll": mac})
+        yield _passes(40, {**sender, **_VALID_SOLICITATION, "ipv6_nd_sll": mac})
         for named in (mac, _NO_MAC):
             own = {"ipv6_nd_target": address, "ipv6_nd_tll": named}
-            yield _passes(40, {**sender, **_ADVERTISEMENT, **own})
+            yield _passes(40, {**sender, **_VALID_ADVERTISEMENT, **own})
     if not lane.is_client:
         yield _passes(40, {**sender, **_DHCP_ANSWER}, Reason.LEASE_ANSWER)
         for match in _IPV6_SERVICE:
@@ -121,6 +125,6 @@ def not_from(uplink: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
     for address in addresses:
         poses += _sources(address)
         if is_ipv6(address):
-            poses.append({**_ADVERTISEMENT, "ipv6_nd_target": address})
+            poses.append({**_VALID_ADVERTISEMENT, "ipv6_nd_target": address})
     for pose in poses:
         yield Rule(ADMIT, 40, {"in_port": uplink, **pose})

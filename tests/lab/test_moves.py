@@ -48,6 +48,15 @@ def test_a_device_works_within_a_second_of_its_old_port_going_down(net):
     assert net.server.reaches(device.ip)
 
 
+def test_a_newcomers_first_packet_finds_a_target_that_has_never_spoken(net, eventually):
+    newcomer, silent = net.host(2, "s1"), net.host(3, "s2")
+    newcomer.run(f"ip neigh replace {silent.ip} lladdr {silent.mac} dev eth0")
+    net.apply()
+    for switch, host in (("s1", newcomer), ("s2", silent)):
+        eventually(lambda switch=switch, host=host: "meter" in net.flows(switch, f"in_port={host.port}"))
+    newcomer.run(f"ping -c1 -W5 {silent.ip}")
+
+
 def test_a_block_follows_a_device(net, eventually):
     device, moved = device_and_copy(net, 20)
     net.earn_block(device, net.server)
