@@ -38,7 +38,8 @@ class Bindings:
     def start(self, devices: Iterable[Device]) -> None:
         latest_first = sorted(devices, key=lambda device: -device.seen)
         self._listed = {address: device for device in latest_first for address in device.fixed}
-        self._owners = dict(self._listed)
+        kept = {address: owner for address, owner in self._owners.items() if address in owner.learned}
+        self._owners = kept | self._listed
         for device in latest_first:
             _drop(device, [own for own in device.learned if not _may_add(device, own)])
             self.settle(device)

@@ -1,6 +1,8 @@
 """The devices of one subdomain: who is admitted, and where each is pinned."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 
 from floodward.access.bindings import Bindings
 from floodward.access.claims import Claim, Outcome
@@ -17,6 +19,7 @@ WAITING_KEPT_S = 60
 # one; a device on a shared port that sends none in the second has left, since no link will say so.
 WATCHED_AFTER_S = 3600
 DEPARTED_AFTER_S = 24 * 3600
+CALLED_AT_ONCE = 8  # each one's rules are sent again, while held packets wait
 ROAMS_EVERY_S = 1
 
 
@@ -66,7 +69,8 @@ class Registry:
         """Whether a device may leave a port without its link going down."""
         if place is None:
             return False
-        return self.is_wireless(place) or sum(device.admitted for device in self.at(place)) > 1
+        neighbours = self._index.at.get(place, {}).values()
+        return self.is_wireless(place) or sum(device.admitted for device in neighbours) > 1
 
     def start(self, inventory: list[Device] | None) -> None:
         """Index what was remembered. An inventory, if there is one, replaces the previous one."""
@@ -164,14 +168,22 @@ class Registry:
             self.changed(device.mac)
 
     def call_roll(self, now: float) -> None:
-        for place in list(self._index.at):
-            is_shared = self.is_shared(place)
-            for device in self.at(place):
-                if device.admitted and not device.session and now - device.seen > WATCHED_AFTER_S:
-                    self.watch(device, now)
-                    if is_shared and now - self.watched[device.mac] > DEPARTED_AFTER_S:
-                        device.moved_from = device.moved_from or place
-                        self.unseat(device)
+        silent = (
+            device
+            for device in self.devices.values()
+            if now - device.seen > WATCHED_AFTER_S
+            and device.present
+            and device.admitted
+            and not device.session
+            if now - self.watched.get(device.mac, -math.inf) > DEPARTED_AFTER_S
+            and self.is_shared(device.place)
+        )
+        for device in list(islice(silent, CALLED_AT_ONCE)):
+            if device.mac in self.watched:
+                device.moved_from = device.moved_from or device.place
+                self.unseat(device)
+            else:
+                self.watch(device, now)
 
     def _changed(self, device: Device) -> None:
         if not device.present:

@@ -20,7 +20,7 @@ from floodward.state import Device
 
 DUPLICATE_CHECK_S = 1.2  # a host waits a second before it uses an IPv6 address (RFC 4862, 5.4)
 LEASES_EVERY_S = 0.5
-ROLL_CALL_EVERY_S = 60
+ROLL_CALL_EVERY_S = 5
 
 log = logging.getLogger(__name__)
 

@@ -220,6 +220,14 @@ def test_a_device_taken_out_of_the_inventory_is_no_longer_admitted():
     assert A not in started([], remembered=remembered).devices
 
 
+def test_a_new_inventory_clears_no_record():
+    registry, forgiven = started(), []
+    speak(registry, B, TWO, "10.0.0.2")
+    registry.changed_hands = forgiven.append
+    registry.start(camera())
+    assert (forgiven, registry.owner("10.0.0.2").mac) == ([], B)
+
+
 def test_a_port_with_a_blocked_device_enrols_nobody():
     registry = started()
     speak(registry, A, ONE, "10.0.0.1")

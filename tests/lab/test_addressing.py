@@ -182,6 +182,14 @@ def test_the_server_may_pass_on_the_address_of_a_device_that_left_an_access_poin
     assert net.addresses(home.phone) == []
 
 
+def test_a_release_frees_an_address(home, eventually):
+    client = home.tablet.start(["busybox", "udhcpc", "-fRC", "-T1", "-s", home.net.folder / "client"])
+    client.expect("lease of 10.0.0.50")
+    assert home.tablet.reaches(INTERNET)
+    client.stop()
+    eventually(lambda: home.net.addresses(home.tablet) == [])
+
+
 def test_no_device_takes_the_gateways_address_or_mac(home):
     net, late = home.net, home.late
     late.send(announcement(late, "10.0.0.254", late.mac))

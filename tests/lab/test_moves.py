@@ -95,11 +95,16 @@ def test_a_block_earned_after_a_move_stays_with_the_new_port(net, eventually):
     assert device.reaches(net.server.ip)
     assert net.status(device) == "admitted"
 
+    last = net.host(42, "s1")
+    net.apply()
+    last.start(f"exec ping -w5 -c1 -i0.1 {net.server.ip}")
+    net.controller.expect(f"admitted .*{last.mac}")
     net.controller.stop(signal.SIGKILL)
     net.run("ovs-ofctl -O OpenFlow13 del-flows s2")
     net.control(app=SCRIPTED_APP)
     eventually(lambda: "drop" in net.flows("s2", f"in_port={copy.port},dl_src={device.mac}"))
     assert device.reaches(net.server.ip)
+    assert net.status(last) == "admitted"  # a moment before the kill
     unplug(net, device)
     eventually(lambda: not net.device(device).present)
     assert copy.is_cut_off(net.server.ip)

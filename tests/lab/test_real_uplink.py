@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from ipaddress import ip_address
 
 import pytest
 
+from floodward.openflow.pipeline import ADMIT, CHECK
 from floodward.packets.batch import ACK
 from floodward.packets.capture import write_pcap
 from floodward.traffic.tape import host
@@ -47,7 +49,10 @@ def site(module_sandbox, tmp_path_factory):
 
 def rules_of(net):
     """Without the admission rules of the lab's hosts, which grow as their IPv6 addresses are learned."""
-    return sum("table=0," not in rule or "=198.1" in rule for rule in net.flows().splitlines())
+    return sum(
+        not re.search(f"table=[{ADMIT}{CHECK}],", rule) or "=198.1" in rule
+        for rule in net.flows().splitlines()
+    )
 
 
 def packets_to(victim, flood):
