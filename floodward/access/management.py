@@ -1,13 +1,13 @@
 """What `floodward devices` does to the state folders, whether or not their controllers run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from floodward import home, state
 from floodward.access.addresses import canonical_mac
-from floodward.access.amendments import amending
+from floodward.access.amendments import amending, read_amendments
 from floodward.access.dot1x.supplicant import new_secret
 from floodward.access.inventory import Listing, listing
 from floodward.access.listings import Listings
@@ -58,7 +58,7 @@ def revoke(chosen: list[Known]) -> None:
     _set_revoked(chosen, True)
 
 
-def add(top: Path, name: str, mac: str | None, addresses: Iterable[str]) -> tuple[Path, Listing]:
+def add(top: Path, name: str, mac: str | None, addresses: Sequence[str]) -> tuple[Path, Listing]:
     """Store a device with a new secret. It takes effect with `announce`."""
     known = known_devices(top)
     if mac is None:
@@ -67,12 +67,12 @@ def add(top: Path, name: str, mac: str | None, addresses: Iterable[str]) -> tupl
             raise FloodwardError(f"give the MAC of {name!r} too: floodward devices add NAME MAC")
         mac = macs.pop()
     same = [one for one in known if one.device.mac == canonical_mac(mac)]
-    folder = _folder_for(top, same)
-    earlier = next((device for where, device in same if where == folder), None)
+    addresses = addresses or [address for _, device in same for address in device.fixed]
     try:
-        new = listing(name, mac, " ".join(addresses or (earlier.fixed if earlier else ())), new_secret())
+        new = listing(name, mac, " ".join(addresses), new_secret())
     except ValueError as fault:
         raise FloodwardError(str(fault)) from None
+    folder = _folder_for(top, same)
     try:
         home.make_dir(folder)
     except OSError as error:
@@ -105,6 +105,13 @@ def announce(folder: Path, macs: Iterable[str]) -> None:
         Listings(None, folder, subdomain).register(registry)
         for mac in macs:
             store.put(Device, mac, registry.devices.get(mac))
+
+
+def restore_amendments(folder: Path) -> None:
+    """After a reset, so that the added and the revoked can be listed and named before the next start."""
+    amendments = read_amendments(folder)
+    if macs := [*amendments.revoked, *(one.mac for one in amendments.added)]:
+        announce(folder, macs)
 
 
 def _check_free(new: Listing, others: list[Listing]) -> None:

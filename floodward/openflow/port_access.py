@@ -22,6 +22,7 @@ from floodward.openflow.rules import Output
 from floodward.state import Device, Place
 
 UPKEEP_EVERY_S = 0.2
+AWAY_S = 1  # a longer gap means that the controller was suspended, or the clock was set
 # wpa_supplicant does not notice its link coming up, and after a failure it keeps quiet for a minute.
 CALL_AFTER_S = (0.5, 1, 2, 4, 30)
 
@@ -46,7 +47,7 @@ class PortAccess:
         self._in_use = self._verifier.has_site
         self._calls: dict[Place, tuple[int, float]] = {}  # of each access port: how many, and the next
         self._guarded: set[str] = set()  # visitors whose home has been heard from
-        self._next_upkeep = 0.0
+        self._next_upkeep = self._last_renewal = 0.0
         registry.is_barred = self._is_barred
 
     def apply_inventory(self) -> None:
@@ -148,19 +149,23 @@ class PortAccess:
         device = self._registry.devices.get(mac)
         return bool(device and device.secured) or bool(self._verifier.home_of(mac))
 
-    def accepted(self, station: Station, identity: bytes, answer: Answer) -> bool:
+    def accepted(self, station: Station, answer: Answer) -> bool:
         place, mac = station
         if self._verifier.is_revoked(mac) or self._enters_by_mac(mac):
             return False  # that has come about since the server was asked
         is_renewal, home = bool(self._sessions.holder(mac, place)), self._verifier.home_of(mac)
-        if not self._sessions.grant(mac, place, as_text(answer.user), home, answer.lifetime_s, time.time()):
+        user, guardian = as_text(answer.user), self.visits.guardian(mac) if home else None
+        device = self._sessions.record_for(mac, place, user, guardian)
+        if device is None:
             self._refuse(station, "the port or the subdomain is full")
             return False
-        if self.visits.guardian(mac):
+        device.home = home
+        self._sessions.grant(device, place, user, answer.lifetime_s, time.time())
+        if guardian:
             self._guarded.add(mac)
         if not is_renewal and self._notices.due(("in", station)):
             vouched = f", through its home {home}" if home else ""
-            log.info("admitted %s by 802.1X%s", describe(self._registry.devices[mac]), vouched)
+            log.info("admitted %s by 802.1X%s", describe(device), vouched)
         return True
 
     def rejected(self, station: Station, identity: bytes, why: str) -> None:
@@ -169,8 +174,8 @@ class PortAccess:
         if device and device.session and as_text(identity) == device.session.identity:
             self._withdraw(device, "it failed to authenticate again")
 
-    def stalled(self, station: Station) -> None:
-        self._refuse(station, "it broke off the exchange, as a device with a wrong secret does")
+    def unconfirmed(self, station: Station) -> None:
+        self._refuse(station, "it did not confirm the secret, so it probably has a wrong one")
 
     def unanswered(self, station: Station, at_first_step: bool) -> None:
         if home := self._verifier.home_of(station.mac):
@@ -195,8 +200,12 @@ class PortAccess:
 
     def _renew_sessions(self) -> None:
         now = time.time()
+        was_away, self._last_renewal = now - self._last_renewal > AWAY_S, now
         for device, session, place in self._sessions:
             if now < session.renew or place not in self._calls:
+                continue
+            if was_away:
+                self._sessions.prolong(device, now)
                 continue
             station = Station(place, device.mac)
             phase = self._authenticator.phase(station)

@@ -11,7 +11,7 @@ from floodward.access.dot1x.penalties import Penalty
 from floodward.access.dot1x.queries import MAX_ATTRIBUTE, Answer, Query, Reply, refusal
 from floodward.state import Place
 
-WAITS_S = (1, 2, 4, 8)  # for the device, after each sending of a request
+WAITS_S = (1, 2, 3, 1, 8)  # for the device, after each sending of a request
 RETRY_AFTER_S = 1  # once the server has been silent
 QUEUED_FOR_S = 30  # as long as a supplicant waits
 MAX_STEPS = 50
@@ -33,13 +33,12 @@ class Owner(Protocol):
 
     def is_known(self, mac: str) -> bool: ...
 
-    def accepted(self, station: Station, identity: bytes, answer: Answer) -> bool:
+    def accepted(self, station: Station, answer: Answer) -> bool:
         """Returns whether the device was let in."""
 
     def rejected(self, station: Station, identity: bytes, why: str) -> None: ...
 
-    def stalled(self, station: Station) -> None:
-        """The device has stopped answering the server, as EAP-PWD does when the secrets differ."""
+    def unconfirmed(self, station: Station) -> None: ...
 
     def unanswered(self, station: Station, at_first_step: bool) -> None: ...
 
@@ -153,6 +152,8 @@ class Authenticator:
             if exchange.steps:
                 penalty = self._penalties.setdefault(_port(station.place), Penalty(last_turn=now))
                 penalty.add(self._known(station.mac), now)
+            if exchange.phase is Phase.DEVICE and exchange.request.is_password_confirmation:
+                self._owner.unconfirmed(station)
         return exchange
 
     def _begin(self, station: Station, now: float) -> None:
@@ -162,7 +163,10 @@ class Authenticator:
     def _send_request(self, station: Station, exchange: _Exchange, now: float) -> None:
         exchange.due, exchange.last_sent = now + WAITS_S[exchange.sent], now
         exchange.sent += 1
-        self._owner.send(station, exchange.request)
+        # A device that is silent here has most likely failed and will be restarted. The old request would
+        # then hold its supplicant for 30 s, so it goes again only once nobody has answered for an identity.
+        may_be_over = exchange.request.is_password_confirmation and 1 < exchange.sent < len(WAITS_S)
+        self._owner.send(station, eapol.identity_request() if may_be_over else exchange.request)
 
     def _identified(self, station: Station, response: Eap, now: float) -> None:
         """Any number will do, since the request may have been the one sent to the whole port."""
@@ -209,7 +213,7 @@ class Authenticator:
                 self._close(station)
             if again := self._open(station, now):
                 again.due, again.last_sent = now + RETRY_AFTER_S, now
-        elif answer.verdict == "accept" and self._owner.accepted(station, exchange.identity, answer):
+        elif answer.verdict == "accept" and self._owner.accepted(station, answer):
             self._close(station)
             self._owner.send(station, Eap(eapol.SUCCESS, number))
         else:
@@ -219,8 +223,6 @@ class Authenticator:
             self._owner.send(station, Eap(eapol.FAILURE, number))
 
     def _overdue(self, station: Station, exchange: _Exchange, now: float) -> None:
-        if exchange.phase is Phase.DEVICE and exchange.sent == 2:
-            self._owner.stalled(station)
         if exchange.wants_restart:
             self._begin(station, now)
         elif exchange.phase is not Phase.TURN and exchange.sent < len(WAITS_S):

@@ -14,6 +14,7 @@ REQUEST, RESPONSE, SUCCESS, FAILURE = 1, 2, 3, 4
 
 _VERSION = 2
 _IDENTITY = b"\x01"
+_PWD_CONFIRM = bytes([52, 3])
 _VLAN_TAG = b"\x81\x00"
 _SMALLEST_FRAME = 60
 _FRAME = struct.Struct("!6s6sHBBH")
@@ -37,6 +38,11 @@ class Eap(NamedTuple):
     @property
     def identity(self) -> bytes | None:
         return self.body[1:] if self.body.startswith(_IDENTITY) else None
+
+    @property
+    def is_password_confirmation(self) -> bool:
+        """EAP-PWD's last step (RFC 5931). A device whose secret differs leaves it unanswered."""
+        return self.body.startswith(_PWD_CONFIRM)
 
 
 class Frame(NamedTuple):

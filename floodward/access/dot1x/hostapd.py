@@ -21,6 +21,7 @@ from floodward.errors import FloodwardError
 
 FOLDER = "hostapd"
 RESTART_EVERY_S = 1
+COMPLAIN_EVERY_S = 60
 _LOOPBACK = "127.0.0.1"
 _TAG_SIZE = 8
 _CONFIG = """\
@@ -59,8 +60,7 @@ class PrivateServer:
         self._handover: socket.socket | None = None
         self._network = "own"
         self._is_stale = False
-        self._next_start = 0.0
-        self._last_fault = ""
+        self._next_start = self._next_complaint = 0.0
 
     def set_secrets(self, by_mac: dict[str, str]) -> None:
         self._tags = {mac: tag for mac, tag in self._tags.items() if by_mac.get(mac) == self._secrets[mac]}
@@ -71,8 +71,9 @@ class PrivateServer:
         tag = self._tags.setdefault(query.mac, secrets.token_bytes(_TAG_SIZE))
 
         def tagged(answer: Answer) -> None:
-            is_current = self._tags.get(query.mac) == tag
-            reply(replace(answer, state=tag + answer.state, user=b"") if is_current else SILENCE)
+            is_busy = answer.verdict == "reject" and not query.state  # no secret has been tried yet
+            is_outdated = self._tags.get(query.mac) != tag
+            reply(SILENCE if is_busy or is_outdated else replace(answer, state=tag + answer.state, user=b""))
 
         user, response = query.mac.encode(), eapol.read_eap(query.eap, eapol.RESPONSE)
         if self._is_stale or response is None or (query.state and not query.state.startswith(tag)):
@@ -159,11 +160,12 @@ class PrivateServer:
             self._process.wait()
         if self._handover:
             self._handover.close()
+        if self._client.link:
+            self._tags.clear()
         self._client.close()
         self._process = self._handover = None
-        self._tags.clear()
 
     def _complain(self, fault: str) -> None:
-        if fault != self._last_fault:
+        if time.monotonic() >= self._next_complaint:
+            self._next_complaint = time.monotonic() + COMPLAIN_EVERY_S
             log.error("%s", fault)
-        self._last_fault = fault

@@ -1,14 +1,15 @@
 """The access that an authentication grants: its start, its renewal and its end."""
 
+import random
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from floodward.access.inventory import MAX_NAME
 from floodward.access.registry import MAX_DEVICES, MAX_PER_PORT, Registry, name_for
-from floodward.state import Device, Place, Session
+from floodward.state import Device, Host, Place, Session
 
-RENEWAL_S = 60  # before the end, or half the lifetime if that is less
+RENEWAL_S = 60  # at least this long before the end, or half the lifetime if that is less
 SHORTEST_S = 2
 # Left to a device that could not renew through no fault of its own.
 GRACE_S = 15
@@ -29,22 +30,30 @@ class Sessions:
         device = self._registry.devices.get(mac)
         return device if device and device.session and device.place == place else None
 
-    def grant(self, mac: str, place: Place, identity: str, home: str, lifetime_s: float, now: float) -> bool:
-        """False if there is no room for a newcomer."""
+    def record_for(self, mac: str, place: Place, identity: str, at_home: Host | None) -> Device | None:
+        """The record of a device that has authenticated. None if there is no room for a newcomer."""
         device = self._registry.devices.get(mac)
-        if device is None or not device.admitted:
-            if not self._make_room(place):
-                return False
-            if device:
-                self._registry.forget(device)
-            device = Device(mac, self._free_name(identity, mac), "enrolled")
+        if device and device.admitted and (device.session or not at_home):
+            return device
+        if device:
+            self._registry.forget(device)
+        if not self._make_room(place):
+            return None
+        if at_home is None:
+            return Device(mac, self._free_name(identity, mac), "enrolled")
+        learned = [address for address in at_home.addresses if address not in at_home.fixed]
+        device = Device(mac, at_home.name, "enrolled", fixed=[*at_home.fixed], learned=learned, place=place)
+        device.leases, device.vlans = dict(at_home.leases), dict(at_home.vlans)
+        return device
+
+    def grant(self, device: Device, place: Place, identity: str, lifetime_s: float, now: float) -> None:
         lifetime_s = max(lifetime_s or self._lifetime_s, SHORTEST_S)
         until = now + lifetime_s
-        device.session = Session(identity, until - min(RENEWAL_S, lifetime_s / 2), until)
-        device.secured, device.home, device.visiting = True, home, ""
-        self._excused.discard(mac)
+        margin = min(RENEWAL_S * random.uniform(1, 2), lifetime_s / 2)  # a fleet must not renew all at once
+        device.session = Session(identity, until - margin, until)
+        device.secured, device.visiting = True, ""
+        self._excused.discard(device.mac)
         self._registry.seat(device, place, now)
-        return True
 
     def prolong(self, device: Device, now: float, once: bool = False) -> None:
         """With `once`, for what the device itself could have brought about."""
