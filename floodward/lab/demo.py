@@ -28,11 +28,12 @@ class Demo:
         topology = layout.load_topology("three")
         topology.addLink(topology.addHost(STRANGER), "s1")
         with display.progress("Starting Open vSwitch, the hosts and four controllers"):
-            self._lab = Lab(topology, controller_options, strangers={STRANGER})
+            self._lab = Lab(topology, controller_options, strangers={STRANGER}, with_secrets=True)
         self._output.print(display.lab_table(self._lab))
 
     def run(self) -> bool:
         """Whether every check held."""
+        self._show_authentication()
         self._step("2. Ordinary traffic passes, within subdomains and across them")
         self._show_ordinary_traffic()
         self._lab.start_chatter()
@@ -62,6 +63,13 @@ class Demo:
         if not good:
             self._faults.append(fault)
         return verdict(good, text)
+
+    def _show_authentication(self) -> None:
+        count, missing = sum(map(len, self._lab.members)), self._lab.unauthenticated()
+        text = (
+            f"{count - len(missing)} of {count} devices got in by 802.1X, each with a stock wpa_supplicant."
+        )
+        self._output.print("\n", self._check(not missing, text, f"no 802.1X session: {', '.join(missing)}"))
 
     def _show_ordinary_traffic(self) -> None:
         lab = self._lab

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from mininet.net import Mininet
 from mininet.node import OVSSwitch
 
+from floodward import state
 from floodward.access.dot1x.supplicant import new_secret
 from floodward.errors import FloodwardError
 from floodward.lab import controllers, doorway, layout, ordinary, sandbox, system
@@ -54,6 +55,8 @@ class Lab:
         self._connect(ports)
         for hub in self.hubs:
             ordinary.serve(hub)
+        if with_secrets:
+            self._await_sessions()
         self._introduce_hosts()
         doorway.publish({device.name: device.pid for device in self.devices.values()})
 
@@ -119,6 +122,21 @@ class Lab:
             self.check_controllers()
             if time.monotonic() > deadline:
                 raise FloodwardError(f"host {waiting[0].name} could not reach {self.hubs[0].name}")
+
+    def unauthenticated(self) -> list[str]:
+        """The hosts that have a secret but no 802.1X session."""
+        devices = (
+            one for controller in self.controllers for one in state.read(controller.folder, state.Device)
+        )
+        return sorted(self._secrets.keys() - {device.name for device in devices if device.session})
+
+    def _await_sessions(self) -> None:
+        deadline = time.monotonic() + _CONNECT_S
+        while waiting := self.unauthenticated():
+            self.check_controllers()
+            if time.monotonic() > deadline:
+                raise FloodwardError(f"host {waiting[0]} did not authenticate by 802.1X in {_CONNECT_S} s")
+            time.sleep(0.05)
 
     def _reaches_hub(self, device: Device) -> bool:
         return ordinary.exchange(device, self.hubs[0], "ping")

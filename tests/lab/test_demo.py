@@ -66,7 +66,7 @@ def test_the_demo_script_takes_under_90_seconds(tmp_path):
     done = subprocess.run([REPOSITORY / "scripts/demo"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert time.monotonic() - started < 90
-    for shown in ("within s1", "s1 to s2", "waiting", "neptune", "s2, s3"):
+    for shown in ("9 of 9 devices got in by 802.1X", "within s1", "s1 to s2", "waiting", "neptune", "s2, s3"):
         assert shown in done.stdout
 
 
