@@ -52,14 +52,14 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
     if not entries:
         click.echo(f"No devices are known in {state_dir}.")
         return
-    headings = ("Name", "MAC", "Addresses", "Status", "Where")
+    headings = ("Name", "MAC", "Addresses", "Status", "Authentication", "Where")
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for entry in entries:
         status: str = entry.status
         if entry.blocked_until:
             status += f" until {_clock(entry.blocked_until)}\n{entry.attack}"
         where = " ".join(filter(None, [entry.subdomain, entry.port, "" if entry.present else "(absent)"]))
-        table.add_row(entry.name, entry.mac, "\n".join(entry.addresses), status, where)
+        table.add_row(entry.name, entry.mac, "\n".join(entry.addresses), status, entry.authentication, where)
     # Wide enough that no MAC or address is ever broken over two lines.
     Console(markup=False, emoji=False, highlight=False, width=240).print(table)
 
@@ -137,10 +137,12 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
 def reset(state_dir: Path) -> None:
     """Forget every device and block. The inventory stays, with what was added and revoked."""
     from floodward import state
+    from floodward.access import management
 
     folders = state.folders(state_dir)
     for folder in folders:
         state.submit(folder, state.Request("reset"))
+        management.restore_amendments(folder)
         click.echo(f"Forgot the devices and blocks in {folder}.")
     if not folders:
         click.echo(f"There is nothing to forget in {state_dir}.")

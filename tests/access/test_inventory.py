@@ -56,6 +56,36 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row, fault):
         read(tmp_path, f"name,mac,ip\na,02:00:00:00:0a:01,10.0.0.1\n{row}\n")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'name,mac,ip,secret\ncamera,020000000a01,,"#a,b"\nlamp,020000000a02,,\n',
+        "\ufeffShared Secret;MAC;NAME;Room\r\n#a,b;0200.0000.0a01;camera;hall\r\n;02-00-00-00-0a-02;lamp\r\n",
+        'camera,020000000a01,,"#a,b"\nlamp,020000000a02\n',
+    ],
+)
+def test_secrets_read_the_same_however_they_were_saved(tmp_path, text):
+    read(tmp_path, text)
+    assert [one.secret for one in read_inventory(tmp_path / "devices.csv")] == ["#a,b", ""]
+
+
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [
+        ("b,02:00:00:00:0a:02,hunter2", "the ip cell is not an IP address"),
+        ("b,hunter2,02:00:00:00:0a:02", "the mac cell is not the MAC"),
+        ("b,02:00:00:00:0a:02,,hunter2,hunter2", "more cells than the header"),
+        (",02:00:00:00:0a:02,,hunter2", "needs a name"),
+        ("b,02:00:00:00:0a:02,," + "hunter2" * 20, "up to 128 bytes"),
+        ("name,mac,secret,ip", "header differs"),
+    ],
+)
+def test_a_fault_never_quotes_a_secret(tmp_path, row, fault):
+    with pytest.raises(FloodwardError, match=f"line 2: .*{fault}") as caught:
+        read(tmp_path, f"name,mac,ip,secret\n{row}\n")
+    assert "hunter2" not in str(caught.value)
+
+
 @given(st.text(alphabet='0aF:.,;-/ \n"#%', max_size=60))
 def test_no_text_gives_a_traceback(tmp_path_factory, text):
     with contextlib.suppress(FloodwardError):

@@ -1,10 +1,15 @@
 import json
+import re
+import stat
+import subprocess
+import sys
 import time
 from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
+from floodward.access.listings import Listings
 from floodward.cli import main
 from floodward.state import Ban, Device, Store
 
@@ -58,3 +63,62 @@ def test_approve_all_and_reset_reach_every_controller(floodward):
     assert statuses(floodward) == ["admitted", "admitted"]
     floodward("reset")
     assert statuses(floodward) == []
+
+
+def secret_in(result):
+    return re.search(r'password="(\w{32})"', result.stdout)[1]
+
+
+def test_an_added_device_is_listed_without_its_secret(floodward, tmp_path):
+    secret = secret_in(floodward("devices", "add", "camera", "02-00-00-00-00-01", "10.0.0.7"))
+    assert Listings(None, tmp_path / "a", "a").secrets() == {"02:00:00:00:00:01": secret}
+    table = floodward("devices", "list").output
+    assert re.search(r"camera .* 10\.0\.0\.7 +unauthenticated +802\.1X", table)
+    assert secret not in table + floodward("devices", "list", "--json").output
+    assert "once it authenticates" in floodward("devices", "approve", "camera").output
+
+
+def test_a_secret_is_replaced_only_after_a_revocation(floodward):
+    first = secret_in(floodward("devices", "add", "[red]a"))
+    assert "has a secret" in floodward("devices", "add", "[red]a").output
+    floodward("devices", "revoke", "[red]a")
+    assert secret_in(floodward("devices", "add", "[red]a")) != first
+    assert statuses(floodward) == ["unauthenticated", "waiting"]
+
+
+@pytest.mark.parametrize(
+    ("words", "fault"),
+    [
+        (["lamp"], "give the MAC"),
+        (["lamp", "02:00:00:00:00:09"], "say which subdomain"),
+        (["camera", "02:00:00:00:00:02"], "name is taken"),
+        (["lamp", "02:00:00:00:00:02", "10.0.0.7"], "10.0.0.7 belongs to camera"),
+        (["lamp", "02:00:00:00:00:02", "10.0.0.700"], "not an IP address"),
+        (["lamp", "02:00:00"], "not the MAC"),
+    ],
+)
+def test_a_bad_addition_changes_nothing(floodward, words, fault):
+    floodward("devices", "add", "camera", "02:00:00:00:00:01", "10.0.0.7")
+    result = floodward("devices", "add", *words)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert fault in result.output
+    assert statuses(floodward) == ["unauthenticated", "waiting"]
+
+
+def test_a_revocation_outlasts_approve_all_and_reset(floodward, tmp_path):
+    floodward("devices", "revoke", "10.0.0.1")
+    floodward("devices", "approve", "--all")
+    assert statuses(floodward) == ["revoked", "admitted"]
+    floodward("reset")
+    assert statuses(floodward) == ["revoked"]
+    floodward("devices", "approve", "[red]a")
+    assert statuses(floodward) == ["admitted"]
+
+
+def test_a_redirected_config_and_the_stored_secret_are_private(tmp_path):
+    command = [sys.executable, "-m", "floodward", "devices", "add", 'a "b"', "020000000001"]
+    with (tmp_path / "wpa.conf").open("w") as file:
+        subprocess.run([*command, "--state-dir", tmp_path / "new"], stdout=file, check=True)
+    assert "identity=6120226222\n" in (tmp_path / "wpa.conf").read_text()
+    for name in ("wpa.conf", "new/inventory.json", "new/credential.key"):
+        assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o600
