@@ -1,6 +1,7 @@
 """One controller's switches: their live ports, and which of those lead to each other."""
 
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -19,8 +20,7 @@ PROBE_EVERY_S = 2
 SPARE_FOR_ROUNDS = 3
 SETTLES_IN_S = 0.05  # a change of rules, on all switches
 # A relayed probe looks like a cable, so a link is taken on trust only from a new switch's first probes.
-NEW_FOR_S = 1
-FIRST_PROBES_S = (0.1, 0.3, 0.7)
+FIRST_PAUSES_S = (0.1, 0.2, 0.4)
 # Forwarding rules of an earlier connection stay this long, while routes are found again.
 LINGER_S = 10
 # Open vSwitch tries to reconnect at least every 8 s.
@@ -87,6 +87,8 @@ class Fabric:
         switch = self.switches[channel.id] = Switch(channel)
         switch.lack_changed = self.lack_changed
         log.info("switch %016x connected", switch.id)
+        if self._new_until.pop(switch.id, 0) == math.inf:  # its first connection ended too soon
+            self._met.pop(switch.id, None)
         self._confirmed = {end for end in self._confirmed if not self._touches(end, switch.id)}
         switch.set_rules("base", self._base_rules)
         self.refresh()
@@ -248,11 +250,20 @@ class Fabric:
     def _meet(self, switch: Switch, places: list[Place]) -> None:
         known = self._met.get(switch.id, set())
         if places and known.isdisjoint(places):
-            self._new_until[switch.id] = time.monotonic() + NEW_FOR_S
-            for delay in FIRST_PROBES_S:
-                hub.spawn_after(delay, self.probe, places)
+            self._new_until[switch.id] = math.inf
+            self._probe_new(switch, FIRST_PAUSES_S)
         numbers = {place.port for place in places}
         self._met[switch.id] = {*places, *(place for place in known if place.port not in numbers)}
+
+    def _probe_new(self, switch: Switch, pauses: tuple[float, ...]) -> None:
+        """At the switch's own pace: a busy one must not miss its chance."""
+        if self.switches.get(switch.id) is not switch:
+            return
+        self.probe(switch.live_ports())
+        if pauses:
+            switch.once_applied(lambda: hub.spawn_after(pauses[0], self._probe_new, switch, pauses[1:]))
+        else:
+            self._new_until[switch.id] = time.monotonic()
 
     def _review_absences(self) -> None:
         """A switch that is away counts as unchanged for a while, and for as long as a trunk to it is up."""

@@ -1,5 +1,6 @@
 """A home network under the default controller: a router with dnsmasq behind the uplink, and real clients."""
 
+import signal
 import struct
 from types import SimpleNamespace
 
@@ -269,7 +270,7 @@ def test_vlans_are_carried_and_kept_apart(home):
     assert net.device(home.tagged_red).vlans == {home.tagged_red.ip: 10, "10.0.20.1": 20}
 
 
-def test_the_bridges_own_port_is_a_gateway_and_a_dhcp_server(home, eventually):
+def test_the_bridges_own_port_is_a_gateway_and_a_dhcp_server_even_without_the_controller(home, eventually):
     net, late = home.net, home.late
     net.run("ip addr add 10.0.1.1/24 dev s1 && ip addr add 198.18.0.2 dev lo && ip link set s1 up")
     eventually(lambda: "goto_table" in net.flows("s1", "table=0,in_port=LOCAL"))
@@ -279,4 +280,6 @@ def test_the_bridges_own_port_is_a_gateway_and_a_dhcp_server(home, eventually):
     assert late.ip.startswith("10.0.1.")
     assert late.reaches("198.18.0.2")
     net.run(f"ping -c1 -W5 {late.ip}")
-    net.run("ip link set p1 up")
+
+    net.controller.stop(signal.SIGKILL)  # so this test comes last
+    assert lease(net, late) == late.ip

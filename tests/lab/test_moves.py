@@ -15,7 +15,7 @@ def net(module_sandbox, tmp_path_factory):
     net.controlled("s1", "s2")
     net.link("s1", "s2")
     net.server = net.host(1, "s1")
-    net.control("--enrol", 600, app=SCRIPTED_APP)
+    net.control("--enrol", 600, "--trunk", "s1-s2,s2-s1", app=SCRIPTED_APP)
     net.apply()
     net.controller.expect("found a trunk")
     yield net
