@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 from floodward import home
@@ -37,9 +38,18 @@ atexit.register(home.give_to_caller, Path(numba.config.CACHE_DIR))
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache sets up the whole compiler before it loads anything, which takes 0.3 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Its caller allocates every array."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:

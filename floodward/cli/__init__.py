@@ -1,5 +1,7 @@
 """The `floodward` command. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -23,6 +25,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="floodward")
 def main() -> None:
     """Stop floods from IoT devices at their own switch port."""
+    # Searching the libraries' objects for cycles, as they load and again at exit, adds a fifth to a start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for _module in pkgutil.iter_modules(__path__):
