@@ -30,9 +30,7 @@ _STATUS = np.dtype(
     [
         ("connections", "i8"),
         ("flagged", "i8"),
-        ("decisions", "i8"),  # in this batch
         ("crowd_blocks_end", "f8"),
-        ("block_s", "f8"),
         ("captured", "?"),
         ("drop_flagged", "?"),
         ("finished_connections", "?"),
@@ -75,10 +73,7 @@ class Engine:
         self._classes = model.classes
         self._packets = 0
         self._tracker = new_tracker()
-        block_s = BLOCK_S if captured else _HANDOVER_S
-        self._status = np.array(
-            [(0, 0, 0, 0, block_s, captured, policy == "paper", model.finished_connections)], _STATUS
-        )
+        self._status = np.array([(0, 0, 0, captured, policy == "paper", model.finished_connections)], _STATUS)
         row = np.zeros(1, ROW)
         networks = np.array([network_halves(network) for network in allowed], np.int64).reshape(-1, 4)
         weights = evidence.vote_weights(model.classes)
@@ -123,15 +118,14 @@ def _forgive(tracker: Tracker, high: int, low: int) -> None:
 
 @kernel
 def _judge_all(tracker: Tracker, court: _Court, packets: Array, verdicts: Array, decisions: Array) -> int:
-    status = court.status[0]
-    status.decisions = 0
+    decided = 0
     for position in range(len(packets)):
-        decision = decisions[status.decisions]
+        decision = decisions[decided]
         decision.position = position
         decision.scope = evidence.NOTHING
         verdicts[position] = _judge(tracker, court, packets[position], decision)
-        status.decisions += decision.scope != evidence.NOTHING
-    return int(status.decisions)
+        decided += decision.scope != evidence.NOTHING
+    return decided
 
 
 @step
@@ -201,26 +195,25 @@ def _try(tracker: Tracker, court: _Court, connection: Record, packet: Record, de
         decision.scope = evidence.weigh(behaviour, connection, sighting, court.vote_weights[attack], is_own)
     if decision.scope != evidence.NOTHING:
         decision.attack = attack
-        evidence.sentence(behaviour, connection, sighting, decision, sighting.now + status.block_s)
+        until = sighting.now + (BLOCK_S if status.captured else _HANDOVER_S)
+        evidence.sentence(behaviour, connection, sighting, decision, until)
         if decision.scope == evidence.CROWD:
-            status.crowd_blocks_end = sighting.now + status.block_s
+            status.crowd_blocks_end = until
 
 
 @step
 def _vote(tracker: Tracker, court: _Court, connection: Record) -> tuple[int, bool]:
     """The attack, and whether the sender's own behaviour shows it, so that nobody can frame a neighbour."""
-    attack = NORMAL
-    for is_alone in (False, True):
-        named = vote(court.ensemble, court.row_values)
-        if named == NORMAL or is_alone:
-            return (attack, False) if named == NORMAL else (named, True)
-        attack = named
-        if court.status[0].finished_connections:
-            break
-        leave_others_out(court.row_values)
-    # Such a model knows only the shared windows: the sender must have filled about half of them itself.
-    opened = tracker.behaviour.pairs.records[tracker.sighting[0].pair].tally[events.SECOND, events.OPENED]
-    return attack, bool(4 * opened >= connection.host_size[0])
+    attack = vote(court.ensemble, court.row_values)
+    if attack == NORMAL:
+        return NORMAL, False
+    if court.status[0].finished_connections:
+        # Such a model knows only the shared windows: the sender must have filled about half of them itself.
+        pair = tracker.behaviour.pairs.records[tracker.sighting[0].pair]
+        return attack, bool(4 * pair.tally[events.SECOND, events.OPENED] >= connection.host_size[0])
+    leave_others_out(court.row_values)
+    alone = vote(court.ensemble, court.row_values)
+    return (attack, False) if alone == NORMAL else (alone, True)
 
 
 @step
