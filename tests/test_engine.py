@@ -99,6 +99,13 @@ def test_outside_addresses_blocked_one_by_one_are_bounded():
     assert scopes == ["sender"] * 32 + ["crowd"]
 
 
+def test_lone_outsiders_are_blocked_by_address_again_once_a_crowd_has_gone():
+    tape = syns(640, 5000, lambda number: stranger(number // 20))
+    syns(40, sender=lambda _: stranger(99), tape=tape, start=400)
+    blocks = run(Engine(flagging("pair_streak", 2), captured=True), tape, OUTSIDE)[1]
+    assert [block.scope for block in blocks] == ["sender"] * 33
+
+
 def test_one_udp_flow_loses_the_flow_and_only_the_third_the_device():
     tape = Tape()
     for number in range(300):
@@ -209,6 +216,16 @@ def test_resolving_hosts_that_answer_is_no_sweep(first, answered):
             tape.resolve(number / 100 + 0.001, neighbour, asker, reply=True)
     blocks = run(Engine(flagging("sender_silent_hosts", 20)), tape)[1]
     assert [block.target for block in blocks] == ([] if answered else [None])
+
+
+@pytest.mark.parametrize(("devices", "blocked"), [(100, False), (1, True)])
+def test_each_device_that_asks_for_a_lease_excuses_one_probe(devices, blocked):
+    tape, everyone = Tape(), host(ip_address("255.255.255.255"), b"\xff" * 6)
+    for number in range(100):
+        nameless = stranger(number % devices)._replace(ip=bytes(4))
+        tape.udp(number / 100, nameless, everyone, 68, 67, b"discover")
+        tape.resolve(number / 100 + 0.001, ATTACKER, stranger(number))
+    assert bool(run(Engine(flagging("sender_silent_hosts", 20)), tape)[1]) == blocked
 
 
 @pytest.mark.parametrize(("received", "blocked"), [(18, False), (0, True)])

@@ -29,6 +29,7 @@ _FAST_BURST, _PACKETS_TO_SHOW = 6.5, 350.0
 _REFLECTORS = 3.5
 _FEW_PORTS = 3.5
 _MOST_SENDERS_BLOCKED = 32  # of one crowd; the rest share one rule
+_SENDER_FORGOTTEN_S = 10.0  # so all of them are by the time that their blocks end
 _COMMON_PORT_LEAD = 0.6
 _SWEPT_HOSTS = 16.0
 
@@ -88,9 +89,7 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
         if _accuse(sender, weight, now) < _AGAINST_SENDER:
             return NOTHING
         return FLOW if _may_be_a_stream(sender, connection, now) else SENDER
-    if not is_own and (_is_no_crowd(pair, crowd) or _will_answer_for_itself(pair)):
-        return NOTHING
-    if not is_own and _is_discovery(crowd, connection, sighting):
+    if not (is_own or _is_one_of_a_crowd(pair, crowd, connection, sighting)):
         return NOTHING
     part = _accuse(pair, weight, now)
     if connection.origin != OUTSIDE:
@@ -105,24 +104,16 @@ def weigh(behaviour: Behaviour, connection: Record, sighting: Record, weight: fl
 
 
 @step
-def _is_discovery(crowd: Record, connection: Record, sighting: Record) -> bool:
-    """A whole subnet announces itself, answers one search, or asks after a host that is down."""
-    is_chatter = sighting.to_group or connection.invited
-    is_local = crowd.tally[events.LONG, events.HOSTS] < _LARGEST_SUBNET
-    return bool(connection.protocol == services.ARP_CODE or (is_chatter and is_local))
-
-
-@step
-def _is_no_crowd(pair: Record, crowd: Record) -> bool:
+def _is_one_of_a_crowd(pair: Record, crowd: Record, connection: Record, sighting: Record) -> bool:
     own, everyones = pair.tally[events.SECOND, events.PACKETS], crowd.tally[events.SECOND, events.PACKETS]
-    return bool(own * _SMALLEST_CROWD > everyones)
-
-
-@step
-def _will_answer_for_itself(pair: Record) -> bool:
-    """A sender that has just begun at speed is left a moment to show whether it attacks on its own."""
+    is_small_part = own * _SMALLEST_CROWD <= everyones
+    # A sender that has just begun at speed is left a moment to show whether it attacks on its own.
     is_fast = pair.tally[events.BURST, events.PACKETS] > _FAST_BURST
-    return bool(is_fast and pair.tally[events.LONG, events.PACKETS] < _PACKETS_TO_SHOW)
+    may_be_lone = is_fast and pair.tally[events.LONG, events.PACKETS] < _PACKETS_TO_SHOW
+    # A whole subnet announces itself, answers one search, or asks after a host that is down.
+    is_local = crowd.tally[events.LONG, events.HOSTS] < _LARGEST_SUBNET
+    is_chatter = is_local and (sighting.to_group or connection.invited)
+    return bool(is_small_part and not (may_be_lone or is_chatter or connection.protocol == services.ARP_CODE))
 
 
 @step
@@ -131,8 +122,13 @@ def _address_is_no_guide(crowd: Record, connection: Record, sighting: Record) ->
     is_reflected = (
         connection.opening >= seen.SYN_ACK and crowd.tally[events.LONG, events.HOSTS] >= _REFLECTORS
     )
-    are_many = crowd.senders_blocked >= _MOST_SENDERS_BLOCKED
+    are_many = _senders_blocked(crowd, sighting.now) > _MOST_SENDERS_BLOCKED - 1
     return bool(_is_land_or_smurf(connection, sighting) or is_reflected or are_many)
+
+
+@step
+def _senders_blocked(crowd: Record, now: float) -> float:
+    return float(max(crowd.senders_blocked - (now - crowd.sender_blocked_at) / _SENDER_FORGOTTEN_S, 0.0))
 
 
 @step
@@ -183,7 +179,8 @@ def sentence(
     elif decision.scope == SENDER:
         sender.blocked_until = until
         sender.evidence = 0
-        crowd.senders_blocked += connection.origin == OUTSIDE
+        crowd.senders_blocked = _senders_blocked(crowd, sighting.now) + (connection.origin == OUTSIDE)
+        crowd.sender_blocked_at = sighting.now
         hosts = sender.tally[events.LONG, events.HOSTS]
         decision.is_sweep = hosts >= _SWEPT_HOSTS and pair.tally[events.LONG, events.PACKETS] < _SWEPT_HOSTS
         if decision.is_sweep:

@@ -19,6 +19,7 @@ _WEB_PORTS = (80, 443, 8000, 8080, 8443)
 _BROKER_PORTS = (1883, 8883)
 _HTTP_METHODS = tuple(int.from_bytes(method, "big") for method in (b"GET ", b"POST", b"HEAD", b"PUT "))
 _MQTT_CONNECT = int.from_bytes(b"MQTT", "big")
+_DHCP_SERVER, _DHCP_CLIENT = 67, 68  # ports; the first is also the key of a host that stands for all servers
 
 _FADE_STEP_S = 0.002  # shorter gaps are saved up, to spare the exponentials
 _FADED_AWAY = 20.0
@@ -77,7 +78,8 @@ CROWD = record_type(
         ("port_lead", "i4", 2),
         ("port_votes", "i4"),
         ("blocked_port", "i4", 2),
-        ("senders_blocked", "i4"),
+        ("senders_blocked", "f4"),
+        ("sender_blocked_at", "f8"),
         ("spent", "f4", 1),
         ("spent_at", "f8", 1),
     ]
@@ -89,7 +91,7 @@ class Behaviour(NamedTuple):
     hosts: Table
     pairs: Table
     crowds: Table
-    memos: Table  # when a pair last used a port, or a host last called out to a group
+    memos: Table  # when a pair or a host last used a port, or a host last called out to a group
 
 
 def new_behaviour() -> Behaviour:
@@ -133,10 +135,8 @@ def tally_packet(
     sender = behaviour.hosts.records[sighting.originator]
     if happened[events.OPENED]:
         _note_opening(behaviour.memos, sender, pair, connection, sighting, happened)
-        if happened[events.HOSTS] and connection.protocol > services.UDP_CODE:
-            # Pinging or resolving a host that was just heard from is no search for hosts.
-            target = behaviour.hosts.records[find(behaviour.hosts, responder)]
-            pair.answered = sighting.now - target.heard_at < _KNOWN_S
+        if happened[events.HOSTS]:
+            pair.answered = _is_expected(behaviour.hosts, sighting)
             happened[events.HOSTS_ANSWERED] = pair.answered
         happened[events.BARE] = connection.opening == seen.SYN and not packet.has_tcp_options
     if is_sent:
@@ -159,6 +159,26 @@ def tally_packet(
         return
     _add(sender, happened, sighting.now)
     _add(crowd, happened, sighting.now)
+
+
+@step
+def _is_expected(hosts: Table, sighting: Record) -> bool:
+    """Whether a first contact between two hosts is no search for hosts, even if it goes unanswered."""
+    now, ports = sighting.now, (sighting.src_port, sighting.dst_port)
+    is_udp = sighting.protocol == services.UDP_CODE
+    if is_udp and ports == (_DHCP_CLIENT, _DHCP_SERVER):
+        note_sought(hosts, _DHCP_SERVER, now)
+    is_probe = sighting.protocol > services.UDP_CODE
+    if not (is_probe or (is_udp and ports == (_DHCP_SERVER, _DHCP_CLIENT))):
+        return False
+    if now - hosts.records[find(hosts, sighting.dst)].heard_at < _KNOWN_S:
+        return True
+    # For each device that asks, a DHCP server checks that an address is free, and then offers it.
+    server = hosts.records[find(hosts, _DHCP_SERVER)]
+    if now - server.sought_at > _INVITATION_S or (is_probe and server.sought <= 0):
+        return False
+    server.sought -= is_probe
+    return True
 
 
 @step
@@ -189,16 +209,24 @@ def _note_opening(
         return
     port = sighting.dst_port
     if port != pair.last_port:
-        memo = memos.records[claim(memos, mix(pair.key, port))]
-        happened[events.PORTS] = now - memo.time > _FAMILIAR_S
-        memo.time = now
+        happened[events.PORTS] = _is_novel(memos, mix(pair.key, port), now)
         pair.last_port = port
+    if happened[events.HOSTS] and sender.tally[events.LONG, events.HOSTS] > 0.5:
+        happened[events.SERVICES] = _is_novel(memos, mix(sender.key, ~port), now)
     if connection.protocol == services.TCP_CODE:
         connection.application = (
             services.WEB if port in _WEB_PORTS else services.BROKER if port in _BROKER_PORTS else 0
         )
     else:
         connection.invited = is_invited(memos, sighting)
+
+
+@step
+def _is_novel(memos: Table, key: int, now: float) -> bool:
+    memo = memos.records[claim(memos, key)]
+    is_novel = now - memo.time > _FAMILIAR_S
+    memo.time = now
+    return bool(is_novel)
 
 
 @step

@@ -19,14 +19,17 @@ KDD_COLUMNS = KDD_BASIC + KDD_WINDOWS
 # fmt: off
 FLOW_COLUMNS = (
     "opening", "application", "to_group", "to_system_port", "from_system_port", "invited", "payload_size",
-    "is_fragment", "oversize", "flow_packets", "flow_replies", "flow_rate", "flow_refusals",
+    "is_fragment", "oversize", "overlap", "flow_packets", "flow_replies", "flow_rate", "flow_refusals",
     "flow_repeat_share", "flow_scrambled_share", "flow_segment_size", "sender_saturated", "sender_proven",
     "sender_silent_hosts", "sender_silent_share", "sender_backlog_s",
     "pair_streak", "pair_streak_s", "pair_unfinished", "pair_unfinished_share", "pair_backlog_s",
     "pair_repeat_share", "pair_scrambled_share", "pair_reply_share",
 )
 # Tallies are named OWNER_EVENT_SCALE.
-SENDER_TALLIES = ("sender_opened_second", "sender_hosts_second", "sender_hosts_long", "sender_ports_long")
+SENDER_TALLIES = (
+    "sender_opened_second", "sender_hosts_second", "sender_hosts_long", "sender_ports_long",
+    "sender_services_long",
+)
 PAIR_TALLIES = (
     "pair_packets_burst", "pair_packets_second", "pair_packets_long", "pair_bytes_long", "pair_empty_second",
     "pair_opened_second", "pair_opened_long", "pair_bare_second", "pair_retries_second",

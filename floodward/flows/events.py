@@ -3,7 +3,7 @@
 EVENTS = (
     "packets", "bytes", "empty", "repeats", "scrambled", "segments", "turns", "trickles",
     "opened", "bare", "retries", "strangers", "ports", "hosts", "loose_fragments",
-    "completed", "refused", "aborted", "replies", "hosts_answered", "open", "mute",
+    "completed", "refused", "aborted", "replies", "hosts_answered", "open", "mute", "services",
 )  # fmt: skip
 
 PACKETS = 0  # sent by the originator
@@ -28,6 +28,7 @@ REPLIES = 18  # packets from the responder, other than refusals
 HOSTS_ANSWERED = 19
 OPEN = 20  # +1 when a TCP connection is established, -1 when it closes
 MUTE = 21  # +1 then too, -1 when the server first says something
+SERVICES = 22  # a new host is tried at a port that its originator has not used on another lately
 
 WIDTH = 24  # a whole number of SIMD registers
 

@@ -96,6 +96,7 @@ def _write_flow(row: Record, connection: Record, sighting: Record, packet: Recor
     row.payload_size = packet.payload_size
     row.is_fragment = packet.fragment_size > 0
     row.oversize = sighting.oversize
+    row.overlap = sighting.overlap
     row.flow_packets = connection.packets[tcp.ORIGINATOR]
     row.flow_replies = connection.packets[tcp.RESPONDER]
     row.flow_rate = 0 if sighting.is_new else 1 / max(connection.gap_s, _SHORTEST_GAP_S)

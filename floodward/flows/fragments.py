@@ -47,7 +47,11 @@ def follow_fragment(datagrams: Table, sighting: Record, packet: Record, happened
     if is_duplicate or (start == 0 and end == datagram.first_end):
         return
     sighting.oversize = end > (65535 if packet.kind == batch.IPV6 else 65515)
-    sighting.wrong_fragments = _faults(datagram, packet, start, end) + sighting.oversize
+    overlaps_previous = start < datagram.previous_end and datagram.previous_start < end
+    sighting.overlap = start < datagram.first_end or overlaps_previous
+    misaligned = packet.more_fragments and (end - start) % 8 != 0
+    ends_too_soon = not packet.more_fragments and end < datagram.previous_end
+    sighting.wrong_fragments = int(misaligned) + int(ends_too_soon) + sighting.overlap + sighting.oversize
     datagram.previous_start, datagram.previous_end = start, end
     datagram.received += end - start
     if start == 0:
@@ -56,11 +60,3 @@ def follow_fragment(datagrams: Table, sighting: Record, packet: Record, happened
         datagram.size = end
     if datagram.size and datagram.received >= datagram.size:
         happened[events.LOOSE_FRAGMENTS] -= 1
-
-
-@step
-def _faults(datagram: Record, packet: Record, start: int, end: int) -> int:
-    misaligned = packet.more_fragments and (end - start) % 8 != 0
-    overlaps = start < datagram.first_end or (start < datagram.previous_end and datagram.previous_start < end)
-    ends_too_soon = not packet.more_fragments and end < datagram.previous_end
-    return int(misaligned) + int(overlaps) + int(ends_too_soon)

@@ -38,6 +38,7 @@ SIGHTING = np.dtype(
         ("from_originator", "?"),
         ("wrong_fragments", "i8"),
         ("oversize", "?"),
+        ("overlap", "?"),
         ("held", "?"),
     ],
     align=True,
@@ -62,7 +63,7 @@ def sight(sighting: Record, packet: Record) -> bool:
     sighting.dst = host_key(sighting.seed, packet.dst_high, packet.dst_low)
     sighting.src_port, sighting.dst_port = packet.src_port, packet.dst_port
     sighting.to_group = _is_to_group(packet)
-    sighting.is_new = sighting.oversize = False
+    sighting.is_new = sighting.oversize = sighting.overlap = False
     sighting.wrong_fragments = 0
     if packet.protocol == batch.TCP:
         sighting.protocol, sighting.opening = services.TCP_CODE, _tcp_opening(packet.tcp_flags)

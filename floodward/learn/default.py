@@ -33,6 +33,7 @@ _SCENES_PER_JOB = 250
 _TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 11, 1.0, 2.0, 0.5
 # A false flag costs more than a late one, since an attack goes on and is voted on again.
 _NORMAL_WEIGHT = 3.0
+_SCOUTS, _SCOUTS_SEE_ONE_IN, _PLAIN_ROWS = 6, 40, 250_000
 # A port's name says which service is attacked, not whether it is.
 _UNREAD = ("service",)
 
@@ -81,12 +82,34 @@ def _fit_bayes(inputs: Array, labels: Array, _seed: int) -> Voter:
     )
 
 
+def _mistakes_of_a_scout(examples: Examples, seed: int) -> Array:
+    """Which rows a quick tree gets wrong that has seen only a few of them."""
+    seen = np.random.default_rng(seed).choice(
+        len(examples.labels), len(examples.labels) // _SCOUTS_SEE_ONE_IN
+    )
+    scout = DecisionTreeClassifier(criterion="entropy", max_features=0.3, random_state=seed)
+    scout.fit(examples.rows[seen], examples.labels[seen])
+    is_wrong: Array = scout.predict(examples.rows) != examples.labels
+    return is_wrong
+
+
+def _worth_learning(examples: Examples, seed: int) -> Examples:
+    """The rows near a border between classes, and a sample of the many that are plain."""
+    mistakes = Parallel(-1, prefer="threads")(
+        delayed(_mistakes_of_a_scout)(examples, (seed + scout) % 2**32) for scout in range(_SCOUTS)
+    )
+    is_kept = np.random.default_rng(seed).random(len(examples.labels)) < _PLAIN_ROWS / len(examples.labels)
+    is_kept |= np.any(mistakes, axis=0)
+    return Examples(examples.rows[is_kept], examples.labels[is_kept])
+
+
 def fit_default(examples: Examples, seed: int) -> Model:
-    inputs = scale_inputs(_inputs(), COLUMNS, examples.rows)
-    derived = derive_inputs(inputs, COLUMNS, examples.rows)
+    rows, labels = _worth_learning(examples, seed)
+    inputs = scale_inputs(_inputs(), COLUMNS, rows)
+    derived = derive_inputs(inputs, COLUMNS, rows)
     fits = [_fit_network, *[_fit_tree] * _TREES, _fit_bayes]
     voters = Parallel(-1, prefer="threads")(
-        delayed(fit)(derived, examples.labels, (seed + member) % 2**32) for member, fit in enumerate(fits)
+        delayed(fit)(derived, labels, (seed + member) % 2**32) for member, fit in enumerate(fits)
     )
     return export_model(inputs, CLASSES, voters, finished_connections=False)
 

@@ -67,7 +67,7 @@ def generated_examples(seed: int, numbers: range) -> Examples:
         scene = draw_scene(f"{seed}/{number}")
         moments = _moments_of(scene.frames)
         parts.append(
-            pick(moments.rows, scene.marks[moments.positions], 36, np.random.default_rng([seed, number]))
+            pick(moments.rows, scene.marks[moments.positions], 48, np.random.default_rng([seed, number]))
         )
     return join(parts)
 
@@ -93,7 +93,7 @@ def kdd_examples(records: Iterable[tuple[str, Array]], seed: int) -> Examples:
         if label != "normal":
             attack, from_sender = _KDD_ATTACKS[label], scene.from_sender[moments.positions]
             if label in _BROKEN_PACKETS:
-                telltale = {"teardrop": "wrong_fragment", "pod": "oversize", "land": "land"}[label]
+                telltale = {"teardrop": "overlap", "pod": "oversize", "land": "land"}[label]
                 is_evident = moments.rows[:, COLUMNS.index(telltale)] > 0
             else:
                 is_evident = np.cumsum(from_sender) > _KDD_EVIDENT_AFTER

@@ -74,22 +74,27 @@ def port_scan(stage: Stage, attacker: Host, victim: Host) -> None:
 def host_sweep(stage: Stage, attacker: Host, _victim: Host) -> None:
     kind = stage.rng.choice(SWEEP_KINDS)
     scanner = _Scanner(stage, attacker, kind)
-    port = stage.rng.choice([22, 23, 53, 80, 123, 161, 443, 445, 1900, 2323, 5683, 40125])
+    ports = stage.rng.sample([22, 23, 53, 80, 123, 161, 443, 445, 1900, 2323, 5683, 40125], stage.count(1, 6))
     # A resolver or a browser also has many first packets in flight, until their answers are due.
     has_lookalikes = kind in ("syn", "connect") or (kind == "udp" and bool(scanner.payload))
     wait_s, at_once = (0.6, 300) if has_lookalikes else (0.05, 120)
+    needed = 36
+    if kind not in ("resolve", "echo") and stage.chance(0.1):
+        # A new port for every host is how a peer-to-peer program starts, too.
+        ports, needed, at_once = list(range(1, 65536)), *((400, 400) if has_lookalikes else (36, 120))
     alive, tries = stage.rng.choice([0, 0.02, 0.1, 0.3]), stage.rng.choice([1, 1, 2, 3])
     live_state, pause = stage.rng.choice(["open", "closed"]), stage.between(0.1, 2)
     for sent, time in enumerate(
         stage.times(
             stage.rng.choice([stage.between(2.5, 50), stage.between(2.5, 40_000)]),
-            stage.count(200, 600),
+            stage.count(200, 600) + needed,
         )
     ):
         target, state = stage.device(), live_state if stage.chance(alive) else "filtered"
+        port = stage.rng.choice(ports)
         for attempt in range(tries if state == "filtered" else 1):
             later = time + attempt * pause
-            progress = max(min(sent * (1 - alive) / 36, (later - stage.start) / wait_s), sent / at_once)
+            progress = max(min(sent * (1 - alive) / needed, (later - stage.start) / wait_s), sent / at_once)
             frame_mark = mark("host-sweep", progress)
             scanner.probe(later, target, port, state, UNSURE if attempt and progress < 1 else frame_mark)
 

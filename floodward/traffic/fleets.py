@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from floodward.packets.batch import ACK
 from floodward.traffic.ordinary import any_port, is_bare
 from floodward.traffic.payloads import STRUCTURED, payloads
 from floodward.traffic.stage import NORMAL, Stage
@@ -54,7 +55,7 @@ def outage(stage: Stage, server: Host) -> None:
 def busy_udp_server(stage: Stage, server: Host) -> None:
     """A resolver or time server, or a collector of readings that never answers. It may be down."""
     fleet = _fleet(stage, stage.count(10, 3000))
-    rate = min(stage.between(50, 5000), 10 * len(fleet))
+    rate = min(stage.between(50, 5000), 25 * len(fleet))
     answers, is_down, keeps_ports = stage.chance(0.55), stage.chance(0.4), stage.chance(0.4)
     port = stage.rng.choice([53, 53, 123, 514, 5683, 8125])
     is_small = stage.chance(0.3)
@@ -75,15 +76,15 @@ def busy_udp_server(stage: Stage, server: Host) -> None:
 
 
 def fan_out(stage: Stage, server: Host) -> None:
-    """A broker passes messages on over connections that were opened before anyone was watching."""
-    port = any_port(stage)
+    """A broker and its clients talk over connections that were opened before anyone was watching."""
+    port, answer_size = any_port(stage), stage.rng.choice([0, 4])
     talks = [Talk(stage, client, server, port, 0) for client in _fleet(stage, stage.count(10, 2000))]
     first = stage.rng.choice([CLIENT, SERVER])
     for turn, time in enumerate(stage.times(min(stage.between(50, 20_000), 20 * len(talks)), 3000)):
         talk = talks[turn % len(talks)]
         talk.time = time
         talk.send(first, stage.count(2, 200))
-        talk.send(1 - first, 4)
+        talk.segment(1 - first, ACK, bytes(answer_size))
 
 
 def ask_many(stage: Stage, client: Host) -> None:
@@ -112,6 +113,24 @@ def ask_many(stage: Stage, client: Host) -> None:
             talk.connect()
             talk.ask(12, 40)
             talk.close()
+
+
+def find_peers(stage: Stage, client: Host) -> None:
+    """A peer-to-peer program calls the peers that it remembers, each at its own port. Most have gone."""
+    ports = [stage.rng.randrange(1024, 65536) for _ in range(stage.count(24, 400))]
+    present, tcp_share = stage.rng.choice([0, 0.1, 0.5]), stage.rng.choice([0, 0, 0.3, 1])
+    own_port = stage.port()
+    hello = payloads(stage.rng, stage.rng.choice([*STRUCTURED, "random"]), stage.count(16, 300))
+    for time in stage.times(stage.between(3, 3000), stage.count(40, 250)):
+        peer, port, is_there = stage.outsider(), stage.rng.choice(ports), stage.chance(present)
+        if stage.chance(tcp_share):
+            talk = Talk(stage, client, peer, port, time)
+            talk.connect() if is_there else talk.knock(2)
+            continue
+        stage.tape.mark = NORMAL
+        stage.tape.udp(time, client, peer, own_port, port, hello())
+        if is_there:
+            stage.tape.udp(time + stage.delay(), peer, client, port, own_port, hello())
 
 
 def tell_many(stage: Stage, server: Host) -> None:
@@ -174,8 +193,10 @@ FLEETS: tuple[Callable[[Stage, Host], None], ...] = (
     busy_udp_server,
     busy_udp_server,
     fan_out,
+    fan_out,
     ask_many,
     ask_many,
+    find_peers,
     tell_many,
     ping_all,
     pinged_by_all,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from floodward.packets import batch
 from floodward.packets.batch import ACK, FIN, PSH, RST, SYN, URG
-from floodward.traffic.ordinary import STREAM_PORTS, any_port
+from floodward.traffic.ordinary import REPEATED_IN_NO_STREAM, STREAM_PORTS, any_port
 from floodward.traffic.payloads import JUNK, STRUCTURED, Payloads, payloads
 from floodward.traffic.stage import NORMAL, UNSURE, Stage, mark
 from floodward.traffic.talk import SYN_OPTIONS
@@ -32,12 +32,13 @@ def lone(stage: Stage, attacker: Host) -> Senders:
 
 
 def forged(stage: Stage) -> Senders:
-    return Senders([], stage.attack_rate(60, 50_000))
+    return Senders([], stage.rng.choice([stage.attack_rate(60, 5000), stage.between(2000, 200_000)]))
 
 
 def botnet(stage: Stage) -> Senders:
-    size = stage.count(10, 600)
-    return Senders([stage.device() for _ in range(size)], size * (stage.between(max(3.5, 90 / size), 30)))
+    size = stage.count(10, 1000)
+    slowest = max(min(3.5 * size, 400), 90)
+    return Senders([stage.device() for _ in range(size)], stage.attack_rate(slowest, 30 * size))
 
 
 class Proof(NamedTuple):
@@ -198,6 +199,14 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
             stage.tape.udp(time + stage.delay(), victim, sender, *ports[::-1], b"")
 
 
+def repeated_datagram(stage: Stage, senders: Senders, victim: Host) -> None:
+    """One flow to a port where streams go too, which takes it all in silence."""
+    payload = payloads(stage.rng, "constant", stage.rng.choice(REPEATED_IN_NO_STREAM))
+    ports = stage.port(), stage.rng.choice(STREAM_PORTS)
+    for time, sender in packets_of(stage, senders, "udp-flood", _plain_proof(senders)):
+        stage.tape.udp(time, sender, victim, *ports, payload())
+
+
 def numbered_udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     """Small datagrams with a counter, like telemetry, but refused or unanswered and too fast for a sensor."""
     is_refused, one_flow = stage.chance(0.5), stage.chance(0.6)
@@ -256,10 +265,8 @@ def icmp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
 def fragment_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     """Pieces of datagrams that never become whole, or large junk in many pieces."""
     protocol = stage.rng.choice([batch.UDP, batch.UDP, batch.TCP, icmp_protocol(victim)])
-    body, pieces = (
-        stage.rng.randbytes(8 * stage.count(1, 180)),
-        stage.rng.choice(["first", "later", "any", "all"]),
-    )
+    body = stage.rng.randbytes(8 * stage.count(1, 180) + stage.rng.choice([0, 0, 0, 2, 4]))
+    pieces = stage.rng.choice(["first", "later", "any", "all"])
     if protocol == batch.TCP and pieces == "all":
         pieces = "first"
     if protocol == icmp_protocol(victim):
@@ -310,8 +317,10 @@ def reflection(stage: Stage, victim: Host) -> None:
 
 FLOODS: tuple[Callable[[Stage, Senders, Host], None], ...] = (
     numbered_udp_flood,
+    repeated_datagram,
+    *[stray_flood] * 3,
     *[syn_flood] * 4,
     *[udp_flood] * 6,
-    *[stray_flood, icmp_flood, fragment_flood] * 2,
+    *[icmp_flood, fragment_flood] * 2,
     broadcast_flood,
 )

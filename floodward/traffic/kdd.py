@@ -17,7 +17,7 @@ from floodward.traffic.kdd_connections import (
     Connection,
 )
 from floodward.traffic.kdd_windows import neighbours_of
-from floodward.traffic.tape import Tape
+from floodward.traffic.tape import Tape, sent_by
 
 MAX_DURATION_S = 86400
 _MAX_COUNT = 511
@@ -71,8 +71,7 @@ def synthesize(row: Array, label: str, cast: Cast, rng: np.random.Generator, com
 
     frames, marks = tape.play()
     frames.records["time"] -= frames.records["time"][0]
-    source_macs = frames.buffer[frames.records["start"][:, None] + np.arange(6, 12)]
-    return Scene(frames, (source_macs == list(cast.sender.mac)).all(axis=1), marks == 1)
+    return Scene(frames, sent_by(frames, cast.sender), marks == 1)
 
 
 def _check(record: dict[str, float]) -> None:

@@ -16,6 +16,8 @@ WEB_PORTS = (80, 80, 443, 8080)
 BROKER_PORTS = (1883, 1883, 8883)
 OTHER_PORTS = (21, 22, 23, 102, 445, 502, 554, 4840, 5001, 5201, 9100, 20000, 44818)
 STREAM_PORTS = (443, 1234, 4500, 5000, 5004, 5201, 5683, 9999, 16384, 51820)
+# Sizes of one datagram sent over and over: too large for silence or a reading, too small for a blank picture.
+REPEATED_IN_NO_STREAM = range(350, 900)
 
 
 def any_port(stage: Stage) -> int:
@@ -52,6 +54,17 @@ def bulk_transfer(stage: Stage, client: Host, server: Host) -> None:
                 talk.skip(side, -SEGMENT_SIZE)
                 talk.segment(1 - side, ACK)
         talk.close()
+
+
+def upload(stage: Stage, client: Host, server: Host) -> None:
+    """A picture or a log, in one request or one message."""
+    port, rate = stage.rng.choice(WEB_PORTS + BROKER_PORTS * 2), stage.between(200, 100_000)
+    talk = Talk(stage, client, server, port, stage.start, is_bare(stage))
+    talk.connect()
+    if stage.chance(0.5):
+        talk.ask(stage.count(30, 600), 4)
+    talk.repeats_itself = stage.chance(0.3)
+    talk.stream(stage.times(min(rate, 400), 900), rate, CLIENT, stage.rng.randint(1200, SEGMENT_SIZE))
 
 
 def page_load(stage: Stage, client: Host, server: Host) -> None:
@@ -145,7 +158,10 @@ def old_connections(stage: Stage, client: Host, server: Host) -> None:
             talk.segment(1 - first, flags)
 
 
-def _fastest_stream(size: int, has_header: bool, receiver: str) -> float:
+def _fastest_stream(size: int, style: str, receiver: str) -> float:
+    has_header = style in STRUCTURED
+    if style == "constant" and size in REPEATED_IN_NO_STREAM and receiver == "silent":
+        return 50
     if size >= 900:
         return 12_000 if has_header else 3200
     if not has_header:
@@ -159,7 +175,7 @@ def udp_stream(stage: Stage, client: Host, server: Host) -> None:
     is_plain = style in STRUCTURED
     size = stage.rng.choice([stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
-    rate = (stage.rate(5, _fastest_stream(size, is_plain, receiver))) / -(-size // 1450)
+    rate = (stage.rate(5, _fastest_stream(size, style, receiver))) / -(-size // 1450)
     port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)
     flows = stage.count(1, 16) if is_plain and stage.chance(0.4) else 1
     is_thinned = size < 1450 and flows == 1
@@ -267,7 +283,7 @@ def chatter(stage: Stage, client: Host, server: Host) -> None:
 
 
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
-    bulk_transfer, bulk_transfer,
+    bulk_transfer, bulk_transfer, upload,
     page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
     old_connections, *[udp_stream] * 7, udp_queries, udp_queries, ping, traceroute, chatter,
     chatter,

@@ -9,7 +9,7 @@ from floodward.packets.batch import Frames
 from floodward.traffic import fleets, floods, ordinary
 from floodward.traffic.attacks import ATTACKS_BY_ONE
 from floodward.traffic.stage import NORMAL, UNSURE, Stage
-from floodward.traffic.tape import Host
+from floodward.traffic.tape import Host, sent_by
 
 # A capture may hold only one direction. These scenes still look healthy then; a resolver would not.
 _HEALTHY_ONE_WAY = (
@@ -28,7 +28,7 @@ def draw_scene(seed: int | str) -> Scene:
     stage = Stage(seed)
     stage.ipv6 = stage.chance(0.1)
     client, server = stage.device(), stage.device()
-    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [33, 6, 27, 10, 24])[0]
+    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [34, 7, 26, 12, 21])[0]
     if kind == "activity":
         activity = stage.rng.choice(ordinary.ACTIVITIES)
         activity(stage, client, server)
@@ -48,7 +48,7 @@ def _healthy(stage: Stage, name: str, server: Host, may_be_one_way: bool) -> Sce
     frames, marks = stage.tape.play()
     kept = np.ones(len(marks), bool)
     if may_be_one_way and stage.chance(0.2):
-        kept = _sent_by(frames, server) == stage.chance(0.5)
+        kept = sent_by(frames, server) == stage.chance(0.5)
         name += " one way"
     if stage.chance(0.2):
         kept[: int(len(kept) * stage.rng.uniform(0.02, 0.5))] = False
@@ -77,7 +77,7 @@ def _attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> Scene:
     frames, marks = stage.tape.play()
     if has_past:
         is_background = stage.tape.order() < healthy_frames
-        marks[is_background & _sent_by(frames, attacker) & (frames.records["time"] >= begins)] = UNSURE
+        marks[is_background & sent_by(frames, attacker) & (frames.records["time"] >= begins)] = UNSURE
     return Scene(name, frames, marks)
 
 
@@ -97,9 +97,3 @@ def _write_attack(stage: Stage, kind: str, attacker: Host, victim: Host) -> str:
     is_forged = stage.chance(0.5)
     flood(stage, floods.forged(stage) if is_forged else floods.botnet(stage), victim)
     return f"{flood.__name__} {'forged' if is_forged else 'botnet'}"
-
-
-def _sent_by(frames: Frames, sender: Host) -> Array:
-    source_macs = frames.buffer[frames.records["start"][:, None] + np.arange(6, 12)]
-    is_sender: Array = (source_macs == np.frombuffer(sender.mac, np.uint8)).all(axis=1)
-    return is_sender

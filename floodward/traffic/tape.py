@@ -32,6 +32,11 @@ def host(address: Address, mac: bytes | None = None) -> Host:
     return Host(packed, mac or b"\x02\x00" + packed[-4:])
 
 
+def sent_by(frames: Frames, sender: Host) -> NDArray[np.bool_]:
+    source_macs = frames.buffer[frames.records["start"][:, None] + np.arange(6, 12)]
+    return np.asarray((source_macs == list(sender.mac)).all(axis=1))
+
+
 def checksum(data: bytes) -> bytes:
     # The ones' complement sum of 16-bit words is the whole number modulo 0xFFFF.
     total = int.from_bytes(data, "big") << 8 * (len(data) & 1)

@@ -131,6 +131,26 @@ def plc_polling(scene, rate, plcs=1, transport="tcp", seconds=5):
                 scene.connect(time, scene.client, plc, 502).ask(read, registers).close()
 
 
+def leasing(scene, devices, within_s):
+    """A DHCP server checks that each address is free before it offers it."""
+    everyone = Host(b"\xff" * 4, BROADCAST_MAC)
+    for number, time in enumerate(scene.ticks(devices / within_s, within_s)):
+        device = scene.device(100 + number)
+        scene.udp(time, Host(bytes(4), device.mac), everyone, 68, 67, b"\1\1\6\0" + scene.noise(296))
+        for wait in (0.001, 1, 2):
+            scene.resolve(time + wait, scene.server, device)
+        scene.udp(time + 3, scene.server, device, 67, 68, b"\2\1\6\0" + scene.noise(296))
+
+
+def peer_to_peer(scene, peers, rate):
+    """A client greets the supernodes that it last knew of. One in eight is still there."""
+    for number, time in enumerate(scene.ticks(rate, peers / rate)):
+        peer, port = scene.outsider(), 40001 + scene.random.randrange(33)
+        scene.udp(time, scene.client, peer, 13021, port, scene.noise(scene.random.randrange(18, 40)))
+        if number % 8 == 0:
+            scene.udp(time + 0.1, peer, scene.client, port, 13021, scene.noise(26))
+
+
 def chatter(scene, devices=60):
     """Everything boots at once: DHCP, address probes, mDNS and SSDP, whose searches all the others answer."""
     mdns, ssdp = host(ip_address("224.0.0.251")), host(ip_address("239.255.255.250"))

@@ -77,7 +77,7 @@ def icmp_flood(scene, rate, answered=True, size=0):
             scene.echo(time, scene.attacker, scene.server, 777, number, b"X" * size)
 
 
-def fragment_flood(scene, rate, pieces="first"):
+def fragment_flood(scene, rate, pieces="first", size=512):
     source, target = scene.attacker, scene.server
     for number, time in enumerate(_times(scene, rate / 3 if pieces == "whole" else rate)):
         segment = udp_segment(source, target, 1500 + number, 5000, b"X" * 4000)
@@ -85,7 +85,7 @@ def fragment_flood(scene, rate, pieces="first"):
             scene.ip(time, source, target, UDP, segment)
         else:
             start = 0 if pieces == "first" else 8 * scene.random.randrange(1, 300)
-            scene.fragment(time, source, target, UDP, number, start, True, segment[start : start + 512])
+            scene.fragment(time, source, target, UDP, number, start, True, segment[start : start + size])
 
 
 def land(scene, rate):

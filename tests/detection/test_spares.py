@@ -16,7 +16,7 @@ TYPICAL = [
     case(healthy.retrying, rate=2),
     case(healthy.pingall),
     # Upstream answers without the questions are exactly what reflection looks like, so it forwards none.
-    case(healthy.busy_resolver, seconds=2, clients=500, forwards=False),
+    case(healthy.busy_resolver, seconds=2, forwards=False),
     case(healthy.busy_broker, seconds=1),
 ]
 VARIED = [
@@ -36,11 +36,14 @@ VARIED = [
     case(healthy.plc_polling, rate=50, transport="reconnect"),
     case(healthy.plc_polling, rate=10, plcs=40),
     *(case(healthy.chatter, devices=devices) for devices in (10, 60, 140)),
+    *(case(healthy.leasing, devices=200, within_s=seconds) for seconds in (0.5, 10)),
+    *(case(healthy.peer_to_peer, peers=peers, rate=rate) for peers, rate in [(60, 100), (150, 15)]),
     *(
         case(healthy.retrying, rate=rate, server_is=server_is, devices=devices, seconds=seconds)
         for rate, devices, seconds in [(1, 1, 600), (10, 1, 60), (1, 100, 15)]
         for server_is in ("refusing", "silent", "no-resolver", "unplugged")
     ),
+    case(healthy.retrying, rate=2, server_is="refusing", devices=300, seconds=8),
     case(healthy.pingall, hosts=60, gap_s=0.001),
     case(healthy.busy_resolver, clients=10),
     case(healthy.busy_resolver, clients=2000),

@@ -60,6 +60,7 @@ VARIED = [
         for rate in RATES
         for pieces in ("first", "later", "whole")
     ),
+    case("fragment-flood", hostile.fragment_flood, rate=300, size=108),
     case("teardrop", hostile.teardrop, rate=10_000),
     case("ping-of-death", hostile.ping_of_death, rate=100),
     case("http-flood", hostile.http_flood, rate=1000, varied=True, port=8080, seconds=2),
@@ -152,17 +153,9 @@ def test_the_allow_list_exempts_its_devices_and_no_others(name, attack):
     assert_attacker_blocked(scene, name, allowed=[ip_network(address(scene.server))])
 
 
-# A slow flow with payload that nothing refuses is left out: a sensor that repeats its reading looks the same.
-@pytest.mark.parametrize(
-    ("rate", "port_is", "size"),
-    [
-        (rate, port_is, size)
-        for rate in RATES
-        for port_is in ("closed", "silent")
-        for size in (0, 512)
-        if (rate, port_is, size) != (100, "silent", 512)
-    ],
-)
+@pytest.mark.parametrize("size", [0, 512])
+@pytest.mark.parametrize("port_is", ["closed", "silent"])
+@pytest.mark.parametrize("rate", RATES)
 def test_a_udp_flood_inside_one_flow_is_stopped(rate, port_is, size):
     # Its payload never changes. With a changing one it would be a camera's stream, and only that flow may go.
     scene = staged(lambda scene: hostile.udp_flood(scene, rate, port_is, "fixed", size, b"X"))
@@ -184,11 +177,25 @@ def test_a_forged_victim_and_the_hosts_that_answer_it_are_not_blamed(name, attac
     assert len(blocks) <= 2  # the requests, and the answers
 
 
-# At two tries a second each, the bots would be a fleet retrying a dead server.
-@pytest.mark.parametrize(("devices", "each_per_s"), [(50, 5), (300, 4)])
 @pytest.mark.parametrize(
-    ("kind", "port_is"),
-    [("syn", "open"), ("syn-options", "closed"), ("ack", "open"), ("udp", "closed"), ("icmp", "open")],
+    ("kind", "port_is", "devices", "each_per_s"),
+    [
+        *(
+            (*flood, *fleet)
+            for flood in [
+                ("syn", "open"),
+                ("syn", "closed"),
+                ("ack", "open"),
+                ("udp", "closed"),
+                ("icmp", "open"),
+            ]
+            for fleet in [(50, 5), (300, 2), (800, 1)]
+        ),
+        ("syn-options", "open", 300, 2),
+        # At two a second these are the very packets of a fleet that retries a dead server, which is spared.
+        ("syn-options", "closed", 300, 4),
+        ("syn-options", "closed", 50, 5),
+    ],
 )
 def test_many_devices_that_each_send_little(kind, port_is, devices, each_per_s):
     scene = staged(lambda scene: hostile.botnet(scene, kind, devices, each_per_s, port_is))

@@ -57,9 +57,9 @@ class Site:
     def serve_web(self, host):
         self.net.start(host, [sys.executable, "-S", "-c", WEB_SERVER]).expect("serving")
 
-    def serve_mqtt(self, host):
-        settings = self.folder / "mosquitto.conf"
-        settings.write_text("listener 1883\nallow_anonymous true\nuser root\nconnection_messages false\n")
+    def serve_mqtt(self, host, port=1883):
+        settings = self.folder / f"mosquitto-{port}.conf"
+        settings.write_text(f"listener {port}\nallow_anonymous true\nuser root\nconnection_messages false\n")
         self.net.start(host, ["mosquitto", "-c", settings]).expect("running")
 
     def fetches(self, client, server):

@@ -64,10 +64,8 @@ def assert_cut_off(site, eventually, attacker, name, since):
     eventually(lambda: any(block.scope == "sender" for block in site.blocks(since)), timeout=12)
     assert site.fetches(CLIENT, VICTIM)
     assert site.net.run(attacker, f"ping -c1 -W0.2 {ip(VICTIM)}", check=False).returncode
-    # hping3 gives all its datagrams one identifier, so when a fragment is lost, the next ones really overlap.
-    names = (name, "teardrop") if name == "fragment-flood" else (name,)
     assert {block.source for block in site.blocks(since)} == {ip(attacker)}
-    assert {block.attack for block in site.blocks(since)} <= set(names)
+    assert {block.attack for block in site.blocks(since)} == {name}
 
 
 @pytest.mark.parametrize("attack", ATTACKS)

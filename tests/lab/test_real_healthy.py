@@ -78,6 +78,18 @@ def test_a_busy_broker(site, eventually):
     assert_spared(site, since, reader, *sensors)
 
 
+def test_clients_that_all_reconnect_after_an_outage(site, eventually):
+    clients, since = [site.fresh() for _ in range(4)], time.time()
+    subscribe = f"mosquitto_sub -h {ip(SERVER)} -p 1884 -t wake -C 1"
+    retry = f"for n in $(seq 10); do (until {subscribe}; do sleep 0.5; done) & done; wait"
+    fleets = [site.net.start(client, retry) for client in clients]
+    eventually(lambda: all(fleet.output.count("refused") >= 40 for fleet in fleets))
+    site.serve_mqtt(SERVER, 1884)
+    site.net.run(SERVER, "mosquitto_pub -p 1884 -t wake -r -m back")
+    assert [(fleet.wait(), fleet.output.count("back")) for fleet in fleets] == [(0, 10)] * 4
+    assert_spared(site, since, *clients)
+
+
 def test_a_sensor_that_publishes_100_readings_a_second(site):
     sensor, since = site.fresh(), time.time()
     publisher = site.net.start(sensor, f"exec mosquitto_pub -h {ip(SERVER)} -t imu/x -l --nodelay")
