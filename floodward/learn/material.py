@@ -24,7 +24,7 @@ from floodward.learn.captures import (
 from floodward.learn.kdd import KddRecords, join_records, read_kdd
 from floodward.learn.labels import NORMAL
 from floodward.learn.scores import Scores, score, score_records
-from floodward.packets.batch import Network
+from floodward.packets.batch import Network, in_networks
 from floodward.packets.capture import is_capture
 from floodward.traffic.stage import UNNAMED
 
@@ -55,14 +55,21 @@ def gather(paths: Sequence[Path], attackers: Sequence[Network]) -> Material:
             own_captures.append(LabelledCapture(path, attackers))
         else:
             material.record_files.append(path)
-    for attacker in attackers:
-        # A mistyped address would silently label the attack as harmless.
-        alone = [capture._replace(attackers=[attacker]) for capture in own_captures]
-        if not any(is_attack(each, packets).any() for each in alone for packets in packets_of(each.path)):
-            name = attacker.network_address if attacker.num_addresses == 1 else attacker
-            raise FloodwardError(f"--attacker {name} sends nothing in any capture that was named.")
+    _check_attackers(attackers, own_captures)
     material.captures.extend(own_captures)
     return material
+
+
+def _check_attackers(attackers: Sequence[Network], captures: list[LabelledCapture]) -> None:
+    """A mistyped address would silently label the attack as harmless."""
+    silent = list(attackers)
+    batches = (packets for capture in captures for packets in packets_of(capture.path))
+    while silent:
+        packets = next(batches, None)
+        if packets is None:
+            name = silent[0].network_address if silent[0].num_addresses == 1 else silent[0]
+            raise FloodwardError(f"--attacker {name} sends nothing in any capture that was named.")
+        silent = [attacker for attacker in silent if not in_networks(packets, "src", [attacker]).any()]
 
 
 def _labels(attacking: Array) -> Array:
