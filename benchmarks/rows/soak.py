@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import socket
 import subprocess
 import time
@@ -22,8 +23,8 @@ from floodward.lab.ordinary import Device
 from floodward.packets.batch import SYN
 from floodward.traffic.tape import Host, Tape
 
-# In each subdomain, besides its hub. An attacker's turn comes again after its first block has ended.
-_RESIDENTS, _GUESTS, _ATTACKERS = 6, 2, 13
+# In each subdomain, besides its hub. An attacker has two turns, the second after its block has ended.
+_RESIDENTS, _GUESTS, _ATTACKERS = 6, 2, 14
 _ATTACK_EVERY_S, _STAY_S, _SAMPLE_EVERY_S = 15, 10, 5
 _WARMING_SHARE = 0.25
 _GUEST_ADDRESSES = IPv4Address("10.1.0.1")
@@ -48,8 +49,10 @@ def _on(device: Device, *command: str) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
 
 
-def _resident_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+def _own_mb(pid: int) -> float:
+    """Without mapped files, whose pages come and go with the machine's needs and would hide a leak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", status))) * 1024 / 1e6
 
 
 class _Soak:
@@ -99,7 +102,7 @@ class _Soak:
     def _sample(self) -> None:
         self.lab.check_controllers()
         everyone = filter(None, [*self.lab.controllers, self.lab.central])
-        self.memory.append([_resident_mb(controller.pid) for controller in everyone])
+        self.memory.append([_own_mb(controller.pid) for controller in everyone])
 
     def _load(self, port: str) -> None:
         what, command = random.choice(list(_LOADS.items()))
@@ -148,7 +151,7 @@ def _memory(samples: list[list[float]], minutes: float) -> Iterator[Result]:
     for name, series in zip(("s1", "s2", "s3", "the centre"), zip(*samples, strict=True), strict=True):
         course = ", ".join(f"{series[(len(series) - 1) * quarter // 4]:.1f}" for quarter in range(5))
         yield Result(
-            f"Memory of {name}, highest in {minutes:g} minutes",
+            f"Private memory of {name}, highest in {minutes:g} minutes",
             "MB",
             max(series),
             series[warm],
@@ -156,6 +159,10 @@ def _memory(samples: list[list[float]], minutes: float) -> Iterator[Result]:
             Target("ratio", "<=", 1.05),
             f"by quarters: {course}",
         )
+
+
+def _note(summary: str, counts: Counter[str]) -> str:
+    return "; ".join([summary, *(f"{what}: {count}" for what, count in counts.most_common())])
 
 
 def measure(options: Options) -> Iterator[Result]:
@@ -167,10 +174,10 @@ def measure(options: Options) -> Iterator[Result]:
 
     attacks, missed = soak.done.pop("attack"), soak.failed.pop("attack")
     yield Result("Attacks not blocked", "", missed, target=Target("ours", "<=", 0), note=f"of {attacks}")
-    false = [f"{ban.source} for {ban.attack}" for ban in soak.bans() if ban.source not in soak.guilty]
+    false = Counter(f"{ban.attack} ({ban.scope})" for ban in soak.bans() if ban.source not in soak.guilty)
     judged = sum(state.read(one.folder, state.Counts)[0].connections for one in soak.lab.controllers)
-    note = f"{judged:,} connections judged, {soak.done['join']} joins. {', '.join(false[:10])}"
-    yield Result("False blocks", "", len(false), target=Target("ours", "<=", 0), note=note.strip())
+    note = _note(f"{judged:,} connections judged, {soak.done['join']} joins", false)
+    yield Result("False blocks", "", false.total(), target=Target("ours", "<=", 0), note=note)
 
     lost = +soak.failed + Counter(chatter=soak.lab.chatter.unanswered.total())
     tried = soak.done.total() + soak.lab.chatter.answered.total() + lost["chatter"]
@@ -178,7 +185,7 @@ def measure(options: Options) -> Iterator[Result]:
         "Healthy exchanges that failed",
         "",
         lost.total(),
-        note=", ".join([f"of {tried:,}", *(f"{what}: {count}" for what, count in lost.items())]),
+        note=_note(f"of {tried:,}", lost),
         faults=failed(
             {"too little healthy traffic got through to show anything": lost.total() > tried / 100}
         ),
