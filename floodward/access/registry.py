@@ -51,6 +51,7 @@ class Registry:
         self._subdomain = subdomain
         self._monitor = monitor
         self._index = Index()
+        self._unheard: set[str] = set()  # present only because their link has come back
         for device in self.devices.values():
             device.subdomain = subdomain
             device.may_readdress |= bool(device.leases)  # see `overlooked`
@@ -88,14 +89,24 @@ class Registry:
             self._changed(device)
 
     def ports_changed(self, up: Collection[Place], connected: Collection[int]) -> None:
-        for device in list(self.devices.values()):
-            if device.place is None or device.present == (device.place in up):
-                continue
-            if device.present:
-                device.present = False
-                device.may_readdress |= device.place.switch in connected
-            else:
+        changing = [
+            (one, one.place)
+            for one in self.devices.values()
+            if one.place and one.present != (one.place in up)
+        ]
+        in_use = {
+            place for one, place in changing if one.present and one.admitted and one.mac not in self._unheard
+        }
+        for device, place in changing:
+            if not device.present:
                 self._arrive(device)
+                self._unheard.add(device.mac)
+            elif device.mac in self._unheard and place in in_use and not device.session:
+                self._depart(device)  # or a socket that guests take turns at would gather them all
+                continue
+            else:
+                device.present = False
+                device.may_readdress |= place.switch in connected
             self._changed(device)
 
     def overlooked(self, switch: int) -> None:
@@ -152,6 +163,7 @@ class Registry:
     def forget(self, device: Device) -> None:
         self.bindings.forget(device)
         del self.devices[device.mac]
+        self._unheard.discard(device.mac)
         self.watched.pop(device.mac, None)
         self._index.remove(device.mac)
         self.changed(device.mac)
@@ -164,6 +176,7 @@ class Registry:
     def hear(self, device: Device, now: float) -> None:
         device.seen = now
         self._index.touch(device.mac)
+        self._unheard.discard(device.mac)
         if self.watched.pop(device.mac, None) is not None:
             self.changed(device.mac)
 
@@ -180,13 +193,17 @@ class Registry:
         )
         for device in list(islice(silent, CALLED_AT_ONCE)):
             if device.mac in self.watched:
-                device.moved_from = device.moved_from or device.place
-                self.unseat(device)
+                self._depart(device)
             else:
                 self.watch(device, now)
 
+    def _depart(self, device: Device) -> None:
+        device.moved_from = device.moved_from or device.place
+        self.unseat(device)
+
     def _changed(self, device: Device) -> None:
         if not device.present:
+            self._unheard.discard(device.mac)
             self.watched.pop(device.mac, None)
         self._index.put(device)
         self.changed(device.mac)

@@ -131,6 +131,18 @@ def test_a_device_takes_its_mac_back_only_from_a_copy_that_has_earned_a_block():
     assert speak(registry, A, TWO, "10.0.0.1") is Outcome.COPIED_MAC
 
 
+def test_a_link_that_comes_back_brings_back_a_sleeper_but_not_every_earlier_guest():
+    registry = started()
+    speak(registry, A, TWO, "10.0.0.1")
+    guests = [f"02:00:00:00:01:{number:02x}" for number in range(10)]
+    for guest in guests:
+        speak(registry, guest, ONE, None)
+        registry.ports_changed(set(), {1})
+        registry.ports_changed({ONE, TWO}, {1})
+    assert [device.mac for device in registry.at(ONE) + registry.at(TWO)] == [guests[-1], A]
+    assert speak(registry, guests[0], ONE, None, now=2000) is Outcome.PASS
+
+
 def test_a_device_roams_only_among_named_access_points():
     registry = started()
     speak(registry, A, ONE, "10.0.0.1")
