@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from floodward import home
+from floodward.errors import FloodwardError
 
 
 def _state_dir_option(exists: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -75,6 +76,7 @@ def add(name: str, mac: str | None, addresses: tuple[str, ...], state_dir: Path)
     From then on its MAC alone does not admit it. A known device needs only its NAME.
     """
     from floodward.access import management
+    from floodward.access.dot1x import hostapd
     from floodward.access.dot1x.supplicant import supplicant_config
 
     folder, new = management.add(state_dir, name, mac, addresses)
@@ -87,6 +89,10 @@ def add(name: str, mac: str | None, addresses: tuple[str, ...], state_dir: Path)
         f"# Added {new.name} ({new.mac}). Save this on it, and run: wpa_supplicant -D wired -i eth0 -c FILE",
         err=True,
     )
+    try:
+        hostapd.find_program()
+    except FloodwardError as missing:  # no fault if the controller has a site's server
+        click.echo(f"# Note: {missing}", err=True)
 
 
 @devices.command()

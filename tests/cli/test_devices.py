@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from floodward import linux
 from floodward.access.listings import Listings
 from floodward.cli import main
 from floodward.state import Ban, Device, Store
@@ -76,6 +77,11 @@ def test_an_added_device_is_listed_without_its_secret(floodward, tmp_path):
     assert re.search(r"camera .* 10\.0\.0\.7 +unauthenticated +802\.1X", table)
     assert secret not in table + floodward("devices", "list", "--json").output
     assert "once it authenticates" in floodward("devices", "approve", "camera").output
+
+
+def test_add_names_the_package_that_is_missing(floodward, monkeypatch, tmp_path):
+    monkeypatch.setattr(linux, "search_path", lambda: str(tmp_path))
+    assert "apt install hostapd" in floodward("devices", "add", "[red]a").stderr
 
 
 def test_a_secret_is_replaced_only_after_a_revocation(floodward):
