@@ -66,6 +66,8 @@ class _Soak:
         self.done: Counter[str] = Counter()
         self.failed: Counter[str] = Counter()
         self.guilty: set[str] = set()
+        self._loads: list[tuple[float, str, str]] = []  # when each began, on which address, and its kind
+        self._began = time.time()
         self.memory: list[list[float]] = []  # for each sample, of each controller
         self._turns = itertools.cycle(random.sample(self.attackers, len(self.attackers)))
         self._kinds = itertools.cycle(_ATTACKS.values())
@@ -107,6 +109,7 @@ class _Soak:
     def _load(self, port: str) -> None:
         what, command = random.choice(list(_LOADS.items()))
         client, hub = random.choice(self.residents), random.choice(self.lab.hubs)
+        self._loads.append((time.time(), client.ip, what))
         self._count(what, not _on(client, "timeout", "30", "sh", "-c", command, hub.ip, port).wait())
 
     def _visit(self, port: Device) -> None:
@@ -141,6 +144,14 @@ class _Soak:
         since = [ban.since for ban in self.bans() if ban.source == attacker.ip]
         self._count("attack", max(since, default=0) >= started)
 
+    def circumstances(self, ban: state.Ban) -> str:
+        own = [(began, what) for began, ip, what in self._loads if ip == ban.source and began <= ban.since]
+        doing = [
+            f"{what} begun {ban.since - began:.1f} s before" for began, what in own if ban.since - began < 30
+        ]
+        when = f"{ban.since - self._began:.0f} s"
+        return f"{ban.source} for {ban.attack} ({ban.scope}) at {when}: {' and '.join(doing) or 'chatter'}"
+
     def bans(self) -> list[state.Ban]:
         """Ended ones too."""
         return [ban for one in self.lab.controllers for ban in state.read(one.folder, state.Ban)]
@@ -161,10 +172,6 @@ def _memory(samples: list[list[float]], minutes: float) -> Iterator[Result]:
         )
 
 
-def _note(summary: str, counts: Counter[str]) -> str:
-    return "; ".join([summary, *(f"{what}: {count}" for what, count in counts.most_common())])
-
-
 def measure(options: Options) -> Iterator[Result]:
     minutes = options.size(20.0, 1.0)
     warm_controller(options.folder)
@@ -174,10 +181,10 @@ def measure(options: Options) -> Iterator[Result]:
 
     attacks, missed = soak.done.pop("attack"), soak.failed.pop("attack")
     yield Result("Attacks not blocked", "", missed, target=Target("ours", "<=", 0), note=f"of {attacks}")
-    false = Counter(f"{ban.attack} ({ban.scope})" for ban in soak.bans() if ban.source not in soak.guilty)
+    false = [soak.circumstances(ban) for ban in soak.bans() if ban.source not in soak.guilty]
     judged = sum(state.read(one.folder, state.Counts)[0].connections for one in soak.lab.controllers)
-    note = _note(f"{judged:,} connections judged, {soak.done['join']} joins", false)
-    yield Result("False blocks", "", false.total(), target=Target("ours", "<=", 0), note=note)
+    note = "; ".join([f"{judged:,} connections judged, {soak.done['join']} joins", *false])
+    yield Result("False blocks", "", len(false), target=Target("ours", "<=", 0), note=note)
 
     lost = +soak.failed + Counter(chatter=soak.lab.chatter.unanswered.total())
     tried = soak.done.total() + soak.lab.chatter.answered.total() + lost["chatter"]
@@ -185,7 +192,7 @@ def measure(options: Options) -> Iterator[Result]:
         "Healthy exchanges that failed",
         "",
         lost.total(),
-        note=_note(f"of {tried:,}", lost),
+        note="; ".join([f"of {tried:,}", *(f"{what}: {count}" for what, count in lost.most_common())]),
         faults=failed(
             {"too little healthy traffic got through to show anything": lost.total() > tried / 100}
         ),
