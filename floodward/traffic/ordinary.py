@@ -169,7 +169,28 @@ def _fastest_stream(size: int, style: str, receiver: str) -> float:
     return 5000 if size >= 155 else {"gone": 150, "silent": 2500}.get(receiver, 8000)
 
 
-def udp_stream(stage: Stage, client: Host, server: Host) -> None:
+def _with_stalls(stage: Stage, times: list[float], rate: float, may_burst: bool) -> list[float]:
+    """The sender or its link stops now and then, and what has queued up leaves at once."""
+    gap, position = stage.between(3e-6, 1e-4), 0
+    # Without a header, only the stream's own habit tells its backlog from the start of a flood.
+    while (position := position + stage.count(10 if may_burst else 200, 600)) < len(times):
+        pause = stage.between(0.3 if rate < 500 else 0.05, 3)
+        queued = min(int(rate * pause), len(times) - position, 400 if may_burst or rate > 80 else 20)
+        resumed = times[position] + pause
+        shift = resumed + queued * gap - times[min(position + queued, len(times) - 1)]
+        times[position:] = [
+            *(resumed + sent * gap for sent in range(queued)),
+            *(time + shift for time in times[position + queued :]),
+        ]
+        position += queued
+    return times
+
+
+def stalling_stream(stage: Stage, client: Host, server: Host) -> None:
+    udp_stream(stage, client, server, stalls=True)
+
+
+def udp_stream(stage: Stage, client: Host, server: Host, stalls: bool = False) -> None:
     """Video, voice or telemetry. Its receiver may be silent, or gone."""
     style = stage.rng.choice([*STRUCTURED, "rtp", "constant", "random"])
     is_plain = style in STRUCTURED
@@ -187,7 +208,10 @@ def udp_stream(stage: Stage, client: Host, server: Host) -> None:
             // flows
             + 5
         )
-        for sent, time in enumerate(stage.times(rate / flows, count, is_thinned)):
+        times = stage.times(rate / flows, count, is_thinned)
+        if stalls:
+            times = _with_stalls(stage, times, rate / flows, may_burst=is_plain and size >= 155)
+        for sent, time in enumerate(times):
             stage.tape.mark = NORMAL
             packet = stage.tape.udp(time, client, server, *ends, payload())
             if receiver == "reports" and sent == 0:
@@ -285,6 +309,6 @@ def chatter(stage: Stage, client: Host, server: Host) -> None:
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
     bulk_transfer, bulk_transfer, upload,
     page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
-    old_connections, *[udp_stream] * 7, udp_queries, udp_queries, ping, traceroute, chatter,
-    chatter,
+    old_connections, *[udp_stream] * 4, *[stalling_stream] * 3, udp_queries, udp_queries, ping, traceroute,
+    chatter, chatter,
 )  # fmt: skip

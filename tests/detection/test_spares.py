@@ -1,5 +1,6 @@
 """Harmless traffic causes no block of any kind."""
 
+import numpy as np
 import pytest
 
 from tests.detection import healthy
@@ -77,3 +78,20 @@ def test_in_captures_of_one_direction_or_with_a_clock_that_jumps(traffic):
     assert judge(scene, unheard=[scene.client]) == []
     assert judge(scene, clock=lambda times: times + 86400 * (times > 0.7)) == []
     assert judge(scene, clock=lambda times: times % 0.7) == []
+
+
+@pytest.mark.parametrize("stall_s", [0.3, 1, 2])
+@pytest.mark.parametrize(
+    "stream",
+    [
+        *(case(healthy.video, kind=kind, seconds=6) for kind in ("rtp", "mpeg-ts", "iperf", "fragmented")),
+        case(healthy.voice, both_ways=False),
+        case(healthy.voice, rate=100, both_ways=False, silent=True),
+        *(case(healthy.telemetry, rate=200, kind=kind) for kind in ("binary", "text")),
+    ],
+)
+def test_a_stream_that_stalls_and_then_catches_up(stream, stall_s):
+    def held_back(times):
+        return np.where((times > 3) & (times < 3 + stall_s), 3 + stall_s - (3 + stall_s - times) / 100, times)
+
+    assert judge(staged(stream), clock=held_back) == []

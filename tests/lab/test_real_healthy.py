@@ -49,6 +49,14 @@ def test_iperf(site, load):
     assert_spared(site, since, client)
 
 
+def test_a_camera_that_stalls_for_a_second_and_then_catches_up(site):
+    camera, since = site.fresh(), time.time()
+    site.net.start(SERVER, "exec iperf3 -s -1 --forceflush").expect("listening")
+    stall = "sleep 2; kill -STOP $!; sleep 1; kill -CONT $!; wait $!"
+    site.net.run(camera, f"iperf3 -c {ip(SERVER)} -t 4 -u -b 8M & {stall}")
+    assert_spared(site, since, camera)
+
+
 def test_a_page_load_that_opens_100_connections(site):
     client, since = site.fresh(), time.time()
     curl = "curl -s --noproxy * -Z --parallel-immediate --parallel-max 100"
