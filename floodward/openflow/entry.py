@@ -1,5 +1,6 @@
 """The rules that let a sender's packets in: the ADMIT and CHECK tables of a subdomain's switch."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 
 from floodward.access.addresses import is_ipv6
@@ -34,6 +35,7 @@ _VALID_SOLICITATION, _VALID_ADVERTISEMENT = (
 _NO_MAC = "00:00:00:00:00:00"  # what the switch reads where neighbour discovery names none
 _NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
 _IGMP = 2
+_LOOP_GUARD_S = 5
 _GROUP_REPORTS_AND_ROUTER_SOLICITATION = (131, 132, 143, 133)
 _DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
 # DHCPv6 answers, router advertisements and redirects
@@ -48,6 +50,11 @@ def base(monitor: bool) -> Iterator[Rule]:
     yield from _checks(monitor)
     yield Rule(ADMIT, 70, EAPOL, ask(Reason.EAPOL))
     yield Rule(ADMIT, 0, {}, _refusal(Reason.UNKNOWN_SENDER, monitor))
+
+
+def loop_guard() -> Rule:
+    """Monitor mode forwards any sender, so a ring of switches would storm until its trunks are found."""
+    return Rule(ADMIT, 1, {}, ask(Reason.POSSIBLE_LOOP), until=time.time() + _LOOP_GUARD_S)
 
 
 def _refusal(reason: Reason | None, monitor: bool) -> tuple[Action, ...]:

@@ -153,6 +153,10 @@ class Fabric:
     def is_trunk(self, place: Place) -> bool:
         return place in self._trunks.live
 
+    def is_new(self, switch: Switch) -> bool:
+        """Whether its first probes are still under way."""
+        return self._new_until.get(switch.id) == math.inf
+
     def is_spare(self, place: Place) -> bool:
         """Whether the port is closed because another leads to the same segment."""
         return place in self._spares.twins

@@ -84,6 +84,7 @@ class Reason(IntEnum):
     UNTRUSTED_SERVER = 9
     DUPLICATE_CHECK = 10
     SIGN_OF_LIFE = 11
+    POSSIBLE_LOOP = 12
 
 
 def reason_in(metadata: int) -> Reason:

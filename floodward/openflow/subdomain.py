@@ -121,6 +121,8 @@ class Subdomain:
         self.registry.overlooked(channel.id)
         switch = self.fabric.connect(channel)
         channel.receiver = _Receiver(self, self._inspector, switch)
+        if self.settings.monitor and len(self.fabric.switches) > 1 and self.fabric.is_new(switch):
+            switch.add(entry.loop_guard())
         switch.add(pipeline.gate())
         self._last_connection = time.monotonic()
 
@@ -159,10 +161,19 @@ class Subdomain:
                 self.resolver.unknown_target(question)
             elif reason is Reason.SOLICITATION:
                 self.resolver.solicitation(question)
+            elif reason is Reason.POSSIBLE_LOOP:
+                self._forward_once(question)
             elif reason is not Reason.UNKNOWN_SENDER:
                 self._addressing.answer(reason, question)
             else:
                 self._turns.take(question)
+
+    def _forward_once(self, question: Question) -> None:
+        """A frame that comes round again does so at another port than its sender's."""
+        self._take_turn(question)
+        sender = self.registry.devices.get(question.source_mac)
+        if sender and sender.place == question.place:
+            question.resume(pipeline.FORWARD)
 
     def _take_turn(self, question: Question) -> None:
         if self.fabric.is_up(question.place) and self.network.is_access(question.place):
