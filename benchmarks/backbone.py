@@ -58,10 +58,12 @@ class Star(Switches):
         )
 
     def serve_until(self, what: str, holds: Callable[[], object], seconds: float = 60) -> None:
-        def serve() -> object:
+        def check_and_serve() -> bool:
+            if holds():
+                return True
             end = time.monotonic() + _CHECK_EVERY_S
             while (left := end - time.monotonic()) > 0:
                 self.turn(left)
-            return holds()
+            return False
 
-        wait_for(what, serve, seconds)
+        wait_for(what, check_and_serve, seconds)

@@ -1,8 +1,9 @@
 """64 subdomains with 20,000 devices: real controllers and real Redis, on emulated switches."""
 
+import json
+import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from ipaddress import IPv4Address
@@ -21,7 +22,6 @@ from floodward.kernel import Array
 from floodward.packets.batch import DEVICE, SYN
 
 _NETWORK = int(IPv4Address("10.0.0.0"))
-_STARTING_AT_ONCE = 3
 _JOIN_WITHIN_S = 900
 _FLOOD = 200  # SYNs
 
@@ -60,6 +60,10 @@ def _free_ports(count: int) -> set[int]:
     return ports
 
 
+def _is_ready(log: Path) -> bool:
+    return log.exists() and "ready:" in log.read_text()
+
+
 def _knows(folder: Path, devices: int) -> bool:
     return sum(host.present for host in state.read(folder, state.Host)) == devices
 
@@ -72,18 +76,19 @@ def measure(options: Options) -> Iterator[Result]:
     logs = [folder / f"{name}.log" for name in (*names, "central")]
     processes.warm_controller(folder)
     centre_port, *ports = _free_ports(1 + subdomains)
+    commands = {
+        str(log): _command(folder, name, port, fleet)
+        for log, name, port, fleet in zip(logs, names, ports, fleets, strict=False)
+    }
     with ExitStack() as stack:
         app = processes.CHECKOUT / "controller/central.py"
         flags = [f"--ofp-tcp-listen-port={centre_port}", f"--state-dir={folder}/central"]
         centre = stack.enter_context(processes.daemon("ryu-manager", app, *flags, log=logs[-1]))
-        # Each is killed when the thread that started it ends, so the pool must outlive them.
-        pool = stack.enter_context(ThreadPoolExecutor(_STARTING_AT_ONCE))
-
-        def start(number: int) -> processes.Daemon:
-            command = _command(folder, names[number], ports[number], fleets[number])
-            return stack.enter_context(processes.daemon(*command, log=logs[number]))
-
-        members = list(pool.map(start, range(subdomains)))
+        first = stack.enter_context(processes.daemon(*commands.pop(str(logs[0])), log=logs[0]))
+        (folder / "jobs.json").write_text(json.dumps(commands))
+        forking = [sys.executable, "-m", "benchmarks.forked", str(folder / "jobs.json")]
+        stack.enter_context(processes.daemon(*forking, log=folder / "forked.log"))
+        processes.wait_for("the controllers", lambda: all(map(_is_ready, logs)), _JOIN_WITHIN_S)
         star = Star(centre_port, ports)
 
         started = time.perf_counter()
@@ -92,7 +97,9 @@ def measure(options: Options) -> Iterator[Result]:
         star.serve_until("the backbone's rules", lambda: star.core.routed() == devices, _JOIN_WITHIN_S)
         joined_s = time.perf_counter() - started
         for name in names:
-            star.serve_until(f"{name} to know every device", partial(_knows, folder / name, devices))
+            star.serve_until(
+                f"{name} to know every device", partial(_knows, folder / name, devices), _JOIN_WITHIN_S
+            )
         note = f"all speak at once; then each of the {subdomains} controllers was found to know them all"
         yield Result(f"Every device is admitted and has its backbone rules, {size}", "s", joined_s, note=note)
 
@@ -114,6 +121,4 @@ def measure(options: Options) -> Iterator[Result]:
         )
         yield from spread.results(size, milliseconds, None, faults)
         yield Result(f"Peak memory of the centre, {size}", "MB", centre.peak_mb())
-        yield Result(
-            f"Peak memory of a subdomain's controller, {size}", "MB", max(one.peak_mb() for one in members)
-        )
+        yield Result(f"Peak memory of a subdomain's controller, {size}", "MB", first.peak_mb())

@@ -54,6 +54,7 @@ class Address:
             raise FloodwardError(f"--bus is not a Redis URL: give {_FORMS}") from None
         self._text = f"{parts.scheme}://{hosts}{parts.path}"
         self._options = servers[0]
+        self.has_user = "username" in self._options
         self._has_tls = scheme == "rediss"
         for server in servers:
             self._check(server)

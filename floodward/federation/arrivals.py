@@ -72,6 +72,7 @@ class Arrivals:
             if is_visitor and (is_barred or host is None or host.subdomain != self._name):
                 self._registry.forget(device)
             elif device.place and (is_barred or self._directory.certified(mac)):
+                device.moved_from = device.moved_from or device.place  # to tell its return from a new move
                 self._registry.unseat(device)
         for question in self._parking.collect(mac):
             if self._fabric.is_up(question.place):
@@ -112,6 +113,7 @@ class Arrivals:
             host.mac, host.name, "approved", self._name, list(host.fixed), learned, question.place
         )
         device.home, device.leases, device.vlans = home_of(host), dict(host.leases), dict(host.vlans)
+        device.may_readdress = True
         self._registry.seat(device, question.place, time.time())
         if self._notices.due((host.mac, question.place)):
             log.info("admitted %s, a device of %s", describe(device), device.home)

@@ -37,7 +37,7 @@ class Bus:
     ) -> None:
         self.client: redis.Redis | None = None  # while connected
         self.connection = ""
-        self._address = address
+        self.address = address
         self._patterns = patterns
         self._connected = connected
         self._received = received
@@ -66,13 +66,13 @@ class Bus:
         while True:
             was = self.connection
             try:
-                primary = self._address.primary()
-                with self._address.client(primary) as client, client.pubsub() as subscription:
+                primary = self.address.primary()
+                with self.address.client(primary) as client, client.pubsub() as subscription:
                     self._subscribe(client, subscription, primary)
                     self._serve(client, subscription, primary)
             except FAULTS as error:
                 if self._notices.due(type(error).__name__) or self.connection != was:
-                    log.warning("no bus at %s, still trying: %s", self._address, error)
+                    log.warning("no bus at %s, still trying: %s", self.address, error)
             hub.sleep(RETRY_S)
 
     def _subscribe(self, client: Any, subscription: Any, primary: Endpoint | None) -> None:
@@ -99,7 +99,7 @@ class Bus:
         if primary:
             threads.append(hub.spawn(run, self._watch, primary))
         try:
-            log.info("connected to the bus at %s", self._address)
+            log.info("connected to the bus at %s", self.address)
             self._connected()
             raise faults.get()
         finally:
@@ -137,7 +137,7 @@ class Bus:
         while True:
             hub.sleep(ASK_SENTINEL_EVERY_S)
             try:
-                named = self._address.primary()
+                named = self.address.primary()
             except FAULTS:
                 continue
             if named != primary:

@@ -42,7 +42,11 @@ def claims_behind(host: Host) -> Iterator[Host]:
 class Ledger:
     """It does no I/O and reads no clock."""
 
-    def __init__(self, earlier: Iterable[Host], decided: Callable[[str, Host | None], None]) -> None:
+    def __init__(
+        self, earlier: Iterable[Host], decided: Callable[[str, Host | None], None], has_users: bool
+    ) -> None:
+        """On a bus without users any subdomain can speak for a home, so its own word is enough."""
+        self._has_users = has_users
         self._decided = decided
         self._decisions: dict[str, Host] = {}
         self._claims: dict[str, Claims] = {}
@@ -128,7 +132,8 @@ class Ledger:
         if not claim.present or claim.subdomain in self._lapsed or home.revoked:
             return False
         if home.secured:
-            return claim is home or claim.subdomain == home.visiting
+            lists_it_too = claim.secured and not claim.home and not self._has_users
+            return claim is home or claim.subdomain == home.visiting or lists_it_too
         # A silent subdomain may have got its device back since we last heard from it.
         is_let_go = last.subdomain in self._heard or last.subdomain in self._lapsed
         return claim is last or not claim.home or is_let_go

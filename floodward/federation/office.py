@@ -15,7 +15,7 @@ from floodward.federation.bus import Bus
 from floodward.federation.channels import TO_ALL, Channel, channel_to
 from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
-from floodward.federation.ledger import Ledger, claims_behind
+from floodward.federation.ledger import Ledger, claims_behind, home_of
 from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record
 from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records
 from floodward.openflow.pacing import Allowance, Notices
@@ -46,7 +46,7 @@ class Office:
         self._backbone = backbone
         self._fabric = backbone.fabric
         self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), hub.spawn)
-        self._ledger = Ledger(directory.hosts.values(), self._decide)
+        self._ledger = Ledger(directory.hosts.values(), self._decide, bus.address.has_user)
         self._peers: dict[str, _Peer] = {}
         self._notices = Notices(log)
         self._next_pulse = 0.0
@@ -150,7 +150,12 @@ class Office:
         claim = record if isinstance(record, Host) else None
         self._ledger.claim(name, key, claim)
         host = self._directory.hosts.get(key)
-        if claim and claim.present and host and host.subdomain == name and host.present:
+        if not (claim and claim.present and host):
+            return
+        if host.secured and not host.present and not claim.home and home_of(host) != name:
+            why = f"{name} has admitted it, but its home is {home_of(host)}. List it in one inventory only"
+            self._notices.warn((key, name), "not certified: %s (%s): %s", host.name, key, why)
+        elif host.subdomain == name and host.present:
             for address in set(claim.addresses) - set(host.addresses):
                 self._notices.warn(address, "not certified: %s of %s in %s is another's", address, key, name)
 

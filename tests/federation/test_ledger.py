@@ -12,9 +12,9 @@ def ban(subdomain, place=None):
 
 
 class Centre:
-    def __init__(self, earlier=(), heard="abc"):
+    def __init__(self, earlier=(), heard="abc", has_users=True):
         self.hosts = {host.mac: host for host in earlier}
-        self.ledger = Ledger(earlier, self.hosts.__setitem__)
+        self.ledger = Ledger(earlier, self.hosts.__setitem__, has_users)
         for name in heard:
             self.ledger.set_standing(name, is_heard=True, has_lapsed=False)
 
@@ -71,6 +71,14 @@ def test_a_secured_device_goes_only_where_its_home_says(centre):
     for place in "cb":
         centre.claim("a", present=False, secured=True, visiting=place)
         assert centre.where == place
+
+
+@pytest.mark.parametrize(("has_users", "where"), [(True, None), (False, "b")])
+def test_a_second_inventory_with_the_secret_counts_only_where_all_are_trusted(has_users, where):
+    centre = Centre(has_users=has_users)
+    centre.claim("a", present=False, secured=True)
+    centre.claim("b", secured=True)
+    assert centre.where == where
 
 
 def test_a_visitor_goes_when_its_home_revokes_or_forgets_it(centre):
