@@ -31,6 +31,7 @@ def _become_controller(log: str, command: list[str]) -> None:
     from floodward.openflow import launcher
 
     die_with_parent()
+    os.nice(10)  # or the centre and Redis would each get a sixty-fifth of the machine
     with Path(log).open("wb") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
     sys.argv = command

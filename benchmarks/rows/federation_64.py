@@ -90,6 +90,9 @@ def measure(options: Options) -> Iterator[Result]:
         stack.enter_context(processes.daemon(*forking, log=folder / "forked.log"))
         processes.wait_for("the controllers", lambda: all(map(_is_ready, logs)), _JOIN_WITHIN_S)
         star = Star(centre_port, ports)
+        star.serve_until(
+            "the centre's probes", lambda: logs[-1].read_text().count(" is behind ") >= subdomains
+        )
 
         started = time.perf_counter()
         for edge, fleet in zip(star.edges, fleets, strict=True):

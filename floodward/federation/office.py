@@ -25,6 +25,7 @@ LAPSE_AFTER_S = 600
 # Until the subdomains have had this long to speak, what the centre remembers may be out of date.
 SETTLE_S = 0.75
 NOTES_PER_S = 2000
+PROBE_ROUNDS_PER_S = 4
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class _Peer:
     claims: Copy
     is_heard: bool = False
     has_lapsed: bool = False
+    has_lost_port: bool = False  # to another subdomain, or to a network that was built anew
     heard_behind: Place | None = None
     reachable_at: float = field(default_factory=time.monotonic)  # by the bus or by its backbone port
     notes: Allowance = field(default_factory=lambda: Allowance(NOTES_PER_S, NOTES_PER_S))
@@ -51,6 +53,7 @@ class Office:
         self._notices = Notices(log)
         self._next_pulse = 0.0
         self._is_probe_due = False
+        self._probes = Allowance(PROBE_ROUNDS_PER_S, PROBE_ROUNDS_PER_S)
         for record in directory:
             if isinstance(record, Host):
                 for claim in claims_behind(record):
@@ -68,7 +71,7 @@ class Office:
             peer.reachable_at = self._connected_at
 
     def tick(self) -> None:
-        if self._is_probe_due:
+        if self._is_probe_due and self._probes.take():
             self._is_probe_due = False
             self._fabric.probe()
         now = time.monotonic()
@@ -180,19 +183,20 @@ class Office:
             if (
                 self._fabric.places.get((place.switch, place.port), place) != place
             ):  # another port has its number
-                self._decide(attachment.key, attachment := None)
+                self._detach(name)
+                attachment = None
             elif attachment.stopped and not is_silent and time.time() > attachment.stopped + SILENT_AFTER_S:
                 self._decide(attachment.key, attachment := replace(attachment, stopped=0))
         if not is_silent or (attachment and self._fabric.is_up(attachment.place)):
             peer.reachable_at = now
         has_lapsed = is_silent and (
-            attachment is None
+            peer.has_lost_port
             or now - peer.reachable_at > LAPSE_AFTER_S
-            or 0 < attachment.stopped < time.time() - LAPSE_AFTER_S
+            or bool(attachment and 0 < attachment.stopped < time.time() - LAPSE_AFTER_S)
         )
         is_heard = not is_silent and (peer.is_heard or peer.claims.agrees)
         if is_heard != peer.is_heard:
-            self._is_probe_due |= is_heard
+            self._is_probe_due |= is_heard and peer.heard_behind is None
             log.info("subdomain %s %s", name, "is in touch" if is_heard else "has fallen silent")
         if has_lapsed and not peer.has_lapsed:
             log.warning("subdomain %s is gone: its devices are no longer certified", name)
@@ -213,8 +217,13 @@ class Office:
             return
         for other in filter(None, map(self._attachment, self._peers)):
             if other.place == place:
-                self._decide(other.key, None)
+                self._detach(other.subdomain)
+        peer.has_lost_port = False
         self._decide(Attachment.key_of(name), Attachment(name, place))
+
+    def _detach(self, name: str) -> None:
+        self._peers[name].has_lost_port = True
+        self._decide(Attachment.key_of(name), None)
 
     def _holder_of(self, mac_or_address: str) -> str | None:
         host = self._directory.certified(mac_or_address)

@@ -54,7 +54,7 @@ def test_a_subdomain_cannot_speak_for_another_or_take_its_device(lab, eventually
     retire = ["floodward", "federation", "retire", "c", "--state-dir", lab.folder / lab.centres()[0]]
     assert "still running" in lab.sandbox.run(retire, check=False).stderr
     third.stop()
-    lab.in_office().expect("subdomain c is gone")
+    lab.in_office().expect("subdomain c has fallen silent")
     lab.sandbox.run(retire)
     eventually(lambda: lab.views(250) == {None})
 
