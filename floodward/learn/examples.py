@@ -21,7 +21,12 @@ _KDD_ATTACKS = {
     "neptune": "syn-flood", "smurf": "smurf", "teardrop": "teardrop", "pod": "ping-of-death", "land": "land",
     "satan": "port-scan", "portsweep": "port-scan", "ipsweep": "host-sweep",
 }  # fmt: skip
-_BROKEN_PACKETS = ("teardrop", "pod", "land")
+# The column that shows an attack, and what it must exceed. Many a probe's record implies one port of one host.
+_TELLTALES = {
+    "teardrop": ("overlap", 0), "ping-of-death": ("oversize", 0), "land": ("land", 0),
+    "port-scan": ("sender_ports_long", 24), "host-sweep": ("sender_hosts_long", 36),
+}  # fmt: skip
+_BROKEN_PACKETS = ("teardrop", "ping-of-death", "land")
 _KDD_EVIDENT_AFTER = 70  # connections
 
 
@@ -92,11 +97,10 @@ def kdd_examples(records: Iterable[tuple[str, Array]], seed: int) -> Examples:
         marks = np.full(len(moments.rows), NORMAL)
         if label != "normal":
             attack, from_sender = _KDD_ATTACKS[label], scene.from_sender[moments.positions]
-            if label in _BROKEN_PACKETS:
-                telltale = {"teardrop": "overlap", "pod": "oversize", "land": "land"}[label]
-                is_evident = moments.rows[:, COLUMNS.index(telltale)] > 0
-            else:
-                is_evident = np.cumsum(from_sender) > _KDD_EVIDENT_AFTER
+            is_evident = np.cumsum(from_sender) > (0 if attack in _BROKEN_PACKETS else _KDD_EVIDENT_AFTER)
+            if attack in _TELLTALES:
+                column, harmless = _TELLTALES[attack]
+                is_evident &= moments.rows[:, COLUMNS.index(column)] > harmless
             marks[from_sender] = np.where(is_evident, mark(attack), UNSURE)[from_sender]
         parts.append(pick(moments.rows, marks, 30, rng))
     return join(parts)

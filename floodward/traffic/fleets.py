@@ -117,20 +117,25 @@ def ask_many(stage: Stage, client: Host) -> None:
 
 def find_peers(stage: Stage, client: Host) -> None:
     """A peer-to-peer program calls the peers that it remembers, each at its own port. Most have gone."""
-    ports = [stage.rng.randrange(1024, 65536) for _ in range(stage.count(24, 400))]
-    present, tcp_share = stage.rng.choice([0, 0.1, 0.5]), stage.rng.choice([0, 0, 0.3, 1])
-    own_port = stage.port()
+    ports = [stage.rng.randrange(1024, 65536) for _ in range(stage.count(20, stage.rng.choice([40, 400])))]
+    present, tcp_share = stage.rng.choice([0, 0.1, 0.5]), stage.rng.choice([0, 0.1, 0.3, 1])
+    own_port, rate = stage.port(), stage.between(2, stage.rng.choice([6, 6, 3000]))
     hello = payloads(stage.rng, stage.rng.choice([*STRUCTURED, "random"]), stage.count(16, 300))
-    for time in stage.times(stage.between(3, 3000), stage.count(40, 250)):
+    for time in stage.times(rate, stage.count(100, 250)):
         peer, port, is_there = stage.outsider(), stage.rng.choice(ports), stage.chance(present)
-        if stage.chance(tcp_share):
-            talk = Talk(stage, client, peer, port, time)
-            talk.connect() if is_there else talk.knock(2)
-            continue
         stage.tape.mark = NORMAL
-        stage.tape.udp(time, client, peer, own_port, port, hello())
-        if is_there:
-            stage.tape.udp(time + stage.delay(), peer, client, port, own_port, hello())
+        if not stage.chance(tcp_share):
+            stage.tape.udp(time, client, peer, own_port, port, hello())
+            if is_there:
+                stage.tape.udp(time + stage.delay(), peer, client, port, own_port, hello())
+        elif is_there:
+            talk = Talk(stage, client, peer, port, time)
+            talk.connect()
+            for _ in range(stage.count(1, 8)):
+                talk.ask(stage.count(8, 200), 40)
+                talk.time += stage.between(0.01, 3)
+        else:
+            Talk(stage, client, peer, port, time).knock(2)
 
 
 def tell_many(stage: Stage, server: Host) -> None:
