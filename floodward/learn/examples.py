@@ -21,7 +21,7 @@ _KDD_ATTACKS = {
     "neptune": "syn-flood", "smurf": "smurf", "teardrop": "teardrop", "pod": "ping-of-death", "land": "land",
     "satan": "port-scan", "portsweep": "port-scan", "ipsweep": "host-sweep",
 }  # fmt: skip
-# The column that shows an attack, and what it must exceed. Many a probe's record implies one port of one host.
+# The column that shows an attack, and what it must exceed. A probe's record may imply only one port.
 _TELLTALES = {
     "teardrop": ("overlap", 0), "ping-of-death": ("oversize", 0), "land": ("land", 0),
     "port-scan": ("sender_ports_long", 24), "host-sweep": ("sender_hosts_long", 36),
