@@ -62,10 +62,9 @@ class Centre:
         if self._redis:
             self._redis.keep_alive()
         self._take_switches()
-        if self._office:
+        if self._office and self._lease.is_sure:
             self.fabric.tick()
-            if self._lease.is_sure:
-                self._office.tick()
+            self._office.tick()
         for request in self._store.requests():
             if self._office and request.action == "reset":
                 self._office.forget_all()

@@ -113,6 +113,16 @@ def test_a_subdomain_that_is_cut_off_goes_on_and_all_agree_after_healing(lab, ev
     assert all(lab.views(number) == {view} for number, view in truth.items())
 
 
+def test_a_centre_that_is_cut_off_is_replaced_and_then_stands_by(lab, eventually):
+    leader, standby = lab.centres()
+    lab.set_cut_off(leader, True)
+    eventually(lambda: lab.pings("h9", B, within=1))  # it has never spoken, so only a centre can let it cross
+    lab.set_cut_off(leader, False)
+    lab.controllers[leader].expect(r"in office as[\s\S]*standing by")
+    assert lab.centres() == [standby, leader]
+    block(lab, eventually, 9, "a")
+
+
 def test_the_standby_takes_over_within_three_seconds(lab, eventually):
     block(lab, eventually, 6, "a")
     leader, standby = lab.centres()
