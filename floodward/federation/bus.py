@@ -49,14 +49,13 @@ class Bus:
         self._thread = hub.spawn(self._stay_connected)
 
     def stop(self, last_words: tuple[Channel, Message] | None = None) -> None:
-        client = self.client
-        if self._thread:
-            hub.kill(self._thread)
-        if client and last_words:
+        if self.client and last_words:
             try:
-                client.publish(last_words[0], messages.encode(last_words[1]))
+                self.client.publish(last_words[0], messages.encode(last_words[1]))
             except FAULTS as error:
                 log.warning("could not tell the centre that this controller is stopping: %s", error)
+        if self._thread:
+            hub.kill(self._thread)
 
     def publish(self, channel: Channel, message: Message) -> None:
         if self.client and self._unsent.qsize() < MAX_UNSENT:

@@ -156,3 +156,6 @@ def test_the_standby_takes_over_within_three_seconds(lab, eventually):
     steady.stop()
     answered = [int(number) for number in re.findall(r"bytes from .* icmp_seq=(\d+)", steady.output)]
     assert sorted(answered) == list(range(1, len(answered) + 1))
+
+    assert lab.controllers["b"].stop() == 0
+    eventually(lambda: any(one.stopped for one in state.read(lab.folder / leader, state.Attachment)))
