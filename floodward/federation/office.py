@@ -24,6 +24,7 @@ from floodward.state import Attachment, Host, OutsideBan, Place
 LAPSE_AFTER_S = 600
 # Until the subdomains have had this long to speak, what the centre remembers may be out of date.
 SETTLE_S = 0.75
+BACK_AFTER_S = 3 * SILENT_AFTER_S  # a last pulse may follow the word that a controller is stopping
 NOTES_PER_S = 2000
 PROBE_ROUNDS_PER_S = 4
 
@@ -185,7 +186,7 @@ class Office:
             ):  # another port has its number
                 self._detach(name)
                 attachment = None
-            elif attachment.stopped and not is_silent and time.time() > attachment.stopped + SILENT_AFTER_S:
+            elif attachment.stopped and not is_silent and time.time() > attachment.stopped + BACK_AFTER_S:
                 self._decide(attachment.key, attachment := replace(attachment, stopped=0))
         if not is_silent or (attachment and self._fabric.is_up(attachment.place)):
             peer.reachable_at = now
