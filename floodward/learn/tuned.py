@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from floodward.kernel import Array
 from floodward.learn.detector import Detector, draw_seed
-from floodward.learn.weighing import hold_out, weigh_for_known, weigh_for_unseen
+from floodward.learn.weighing import HeldOut, hold_out, weigh_for_known, weigh_for_unseen
 
 _BOOSTED: dict[str, dict[str, float]] = {
     "varied boosting": {"learning_rate": 0.15, "max_features": 0.3, "l2_regularization": 0.01},
@@ -81,24 +81,28 @@ class TunedEnsemble(Detector):
                 held, self.false_alarms, self.generations, seed
             )
             self.weights_ = weights * _SPANS
-            familiar = held.scores[(held.labels == 0) & ~held.unfamiliar] @ weights
-            self._fit_and_calibrate(inputs, attacks, float(np.mean(familiar > threshold)), seed)
+            self._fit_and_calibrate(inputs, attacks, held, held.scores @ weights - threshold, seed)
         self.namer_ = DecisionTreeClassifier(
             max_leaf_nodes=_LEAVES_PER_NAME * len(self.names_), random_state=seed
         ).fit(inputs[attacks], labels[attacks])
 
-    def _fit_and_calibrate(self, inputs: Array, attacks: Array, share_flagged: float, seed: int) -> None:
-        """Members that see all the data score on another scale, so the threshold carries over as a share."""
+    def _fit_and_calibrate(
+        self, inputs: Array, attacks: Array, held: HeldOut, margins: Array, seed: int
+    ) -> None:
+        """Members that see all the data score on another scale, so the threshold carries over as a share.
+
+        `margins` says how far each row of `held` lay above the threshold in its fold.
+        """
         normal = np.random.default_rng(seed).permutation(np.flatnonzero(~attacks))
-        held_out = normal[: len(normal) // 5]
-        self.members_ = self._fit_members(np.delete(inputs, held_out, 0), np.delete(attacks, held_out), seed)
-        sums = self._score(inputs[held_out if len(held_out) else normal])
-        lowest = np.quantile(sums, 1 - share_flagged, method="higher") + _CLEARANCE
-        # Where every attack stands clear of every normal row, the middle of the gap is the safest place.
-        highest_normal, lowest_attack = sums.max(), self._score(inputs[attacks]).min()
-        self.threshold_ = float(
-            (highest_normal + lowest_attack) / 2 if lowest_attack > highest_normal else lowest
-        )
+        spared = normal[: len(normal) // 5]
+        self.members_ = self._fit_members(np.delete(inputs, spared, 0), np.delete(attacks, spared), seed)
+        sums = self._score(inputs[spared if len(spared) else normal])
+        if margins[held.labels > 0].min() > margins[held.labels == 0].max():
+            # Even held-out attacks stood clear of every normal row, so the middle of the gap is safest.
+            self.threshold_ = float(sums.max() + self._score(inputs[attacks]).min()) / 2
+        else:
+            share_passed = np.mean(margins[(held.labels == 0) & ~held.unfamiliar] <= 0)
+            self.threshold_ = float(np.quantile(sums, share_passed, method="higher")) + _CLEARANCE
 
     def _score(self, inputs: Array) -> Array:
         sums: Array = _member_scores(self.members_, inputs) @ self.weights_

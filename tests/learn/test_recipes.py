@@ -40,7 +40,7 @@ def test_tuned_catches_attacks_that_it_never_saw_within_its_false_alarms(parts):
     fit = recipes.fit_tuned(take(training, ~np.isin(training.labels, unseen)), 0, trees=20, generations=10)
     scores = score_records(fit.model(), held_out)
     # The 1% is set on some 500 normal records, which leaves a standard error of 0.4 points.
-    assert scores["specificity"] > 0.98
+    assert 0.98 < scores["specificity"] < 0.999
     assert np.mean([row["recall"] for row in scores["per_class"] if row["label"] in unseen]) > 0.6
 
 

@@ -55,6 +55,12 @@ def test_missing_data_is_named_with_the_command_that_fetches_it(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_file_too_small_to_split_is_refused(tmp_path):
+    (tmp_path / "nsl-kdd").mkdir()
+    (tmp_path / plan.TRAIN_20).write_text(f"0,tcp,http,SF{',0' * 37},normal\n" * 99)
+    assert "too small to split" in reproduce("--only", "paper", "--data", tmp_path, "--out", tmp_path).output
+
+
 def test_a_place_that_cannot_be_written_is_refused_before_the_work(tmp_path):
     (tmp_path / "file").touch()
     assert "Cannot write" in reproduce("--data", tmp_path, "--out", tmp_path / "file/out").output

@@ -229,7 +229,7 @@ def _genetic_jobs(data: Data, plan: Plan) -> Iterator[Job]:
 def _firefly_jobs(data: Data, plan: Plan) -> Iterator[Job]:
     for name, file in DATA_SETS.items():
         for repeat, seed in enumerate(plan.seeds(5)):
-            yield partial(_fireflies, name, data[file], plan, seed, with_sizes=repeat < 2 and file == TRAIN)
+            yield partial(_fireflies, name, data[file], plan, seed, with_sizes=repeat < 3 and file == TRAIN)
     for seed in plan.seeds(3):
         yield partial(_selection, data[TRAIN], plan, seed)
 

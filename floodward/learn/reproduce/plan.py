@@ -9,11 +9,13 @@ import numpy as np
 from floodward.errors import FloodwardError
 from floodward.kernel import Array
 from floodward.learn.kdd import KddRecords, read_kdd
+from floodward.learn.labels import NORMAL
 
 TRAIN, TRAIN_20, TEST = "nsl-kdd/KDDTrain+.txt", "nsl-kdd/KDDTrain+_20Percent.txt", "nsl-kdd/KDDTest+.txt"
 KDD_99 = "kdd99/kddcup.data_10_percent.gz"
 # What the two network papers are tried on.
 DATA_SETS = {"KDD Cup 99": KDD_99, "NSL-KDD": TRAIN}
+_FEWEST_OF_A_FAMILY = 50
 
 
 class Plan(NamedTuple):
@@ -51,6 +53,16 @@ def split(records: KddRecords, training_share: float, seed: int) -> tuple[KddRec
     return take(records, order[:cut]), take(records, order[cut:])
 
 
+def _read(path: Path) -> KddRecords:
+    records = read_kdd(path)
+    families = records.families
+    if min(np.count_nonzero(families == family) for family in (NORMAL, "dos")) < _FEWEST_OF_A_FAMILY:
+        raise FloodwardError(
+            f"{path} is too small to split: it needs {_FEWEST_OF_A_FAMILY} normal records and as many of DoS."
+        )
+    return records
+
+
 def read_data(folder: Path, files: Sequence[str], plan: Plan) -> dict[str, KddRecords]:
     missing = [file for file in files if not (folder / file).is_file()]
     if missing:
@@ -59,4 +71,4 @@ def read_data(folder: Path, files: Sequence[str], plan: Plan) -> dict[str, KddRe
             f"{folder} lacks {', '.join(missing)}. Run `floodward data fetch {sets}`, "
             "or name the folder that has them with --data."
         )
-    return {file: sample(read_kdd(folder / file), plan.most_records, plan.seed) for file in files}
+    return {file: sample(_read(folder / file), plan.most_records, plan.seed) for file in files}

@@ -113,7 +113,8 @@ def _unseen(learners: Learners, variants: Learners) -> Iterator[Section]:
         "Unseen attacks: KDDTest+",
         "Each recipe as floodward train runs it: on KDDTrain+, with the 28 features that packet headers "
         "give. KDDTest+ holds 17 attacks that the training file lacks. Scaling, weights and thresholds come "
-        "from the training file alone.",
+        "from the training file alone. Still, tuned is the third design to be scored on this file, "
+        "so its figure is optimistic.",
         [
             _table(learners, *_SHARES, *_TIMES),
             _table(learners, *_RECALLS),
@@ -174,7 +175,7 @@ def _fireflies(name: str, learners: Learners) -> Section:
         }
         drawn += [
             charts.by_size(series, "accuracy", "Accuracy"),
-            charts.by_size(series, "training_s", "Training, s"),
+            charts.by_size(series, "training_s", "Seconds of training"),
         ]
     chosen = [
         [(f"firefly, repeat {repeat}", ""), *((f"{value:.3g}", "") for value in settings.values())]
