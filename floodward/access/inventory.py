@@ -21,8 +21,11 @@ _HEADINGS = {
     "name": r"(device|host)?name|device|host",
     "mac": r"mac(addr(ess)?)?",
     "ip": r"ip(v[46])?(addr(ess(es)?)?)?|address(es)?",
-    "secret": r".*secrets?|secret(key|eap|8021x).*|(eap|eappwd|8021x)password",
+    "secret": r".*secrets?|secret(?!ar).*|.*(eap|eappwd|8021x|dot1x)password.*",
 }
+_PASSWORD_LIKE = r".*(pass(w|phrase|code|key)|pwd|psk|secret(?!ar)|credential).*|pass|pw|key|pin|token"
+# A MAC or an IPv4 address, perhaps mistyped, but not a date or a time.
+_ADDRESS_LIKE = r"\w{1,3}([:.-]\w{1,3}){3,}|\w{3,5}(\.\w{3,5}){2}|[0-9A-Fa-f]{10,14}"
 
 _Rows = list[tuple[int, list[str]]]
 
@@ -54,15 +57,18 @@ def read_inventory(path: Path) -> list[Listing]:
                 if header != columns:
                     raise ValueError("this header differs from the first")
                 continue  # where two files were joined
-            if columns["secret"] and any(cells[width:]):
-                raise ValueError("it has more cells than the header: quote a cell that holds the separator")
+            if any(cells[width:]):
+                raise ValueError(
+                    "it has more cells than the header: name every column, such as secret, "
+                    "and quote a cell that holds the separator"
+                )
             one = listing(**{key: _cells(cells, positions) for key, positions in columns.items()})
             for value in (f"MAC {one.mac}", f"name {one.name!r}", *one.addresses):
                 if first_use.setdefault(value, line) != line:
                     raise ValueError(f"{value} is also on line {first_use[value]}")
             listings.append(one)
         except BadValue as fault:  # where cells have slipped, the value may be a secret
-            faults.append(f"{path}, line {line}: {fault.unquoted if columns['secret'] else fault}")
+            faults.append(f"{path}, line {line}: {fault.unquoted}")
         except ValueError as fault:
             faults.append(f"{path}, line {line}: {fault}")
     if faults:
@@ -77,8 +83,12 @@ def _is_comment(cells: list[str], columns: dict[str, list[int]]) -> bool:
     return cells[0].startswith("#")
 
 
+def _heading(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
 def _columns(cells: list[str]) -> dict[str, list[int]]:
-    headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
+    headings = [_heading(cell) for cell in cells]
     return {
         key: [position for position, heading in enumerate(headings) if re.fullmatch(pattern, heading)]
         for key, pattern in _HEADINGS.items()
@@ -93,11 +103,32 @@ def _find_columns(path: Path, rows: _Rows) -> tuple[dict[str, list[int]], int, _
             for key in ("mac", "secret"):
                 if len(columns[key]) > 1:
                     raise FloodwardError(f"{path}, line {line}: there is more than one {key} column")
-            return columns, len(cells), rows[position + 1 :]
+            for cell in cells:
+                if not columns["secret"] and re.fullmatch(_PASSWORD_LIKE, _heading(cell)):
+                    raise FloodwardError(
+                        f"{path}, line {line}: if the column {cell[:80]!r} holds 802.1X secrets, name it "
+                        "secret. If not, remove it or add an empty secret column"
+                    )
+            width = max(number for number, cell in enumerate(cells, 1) if cell)  # spreadsheets pad rows
+            return columns, width, rows[position + 1 :]
         if len(cells) > 1 and canonical_mac(cells[1]) and not cells[0].startswith("#"):
-            has_secrets = any(any(cells[3:]) for _, cells in rows[position:])
-            return {"name": [0], "mac": [1], "ip": [2], "secret": [3] * has_secrets}, 4, rows[position:]
+            break
+    has_macs = any(canonical_mac(_cells(cells, [1])) for _, cells in rows)
+    for position, (_, cells) in enumerate(rows):
+        if _is_device_row(cells):
+            return {"name": [0], "mac": [1], "ip": [2], "secret": [3]}, 4, rows[position:]
+        if _columns(cells)["name"] and not has_macs:
+            break  # a header, but without a MAC
     raise FloodwardError(f"{path} has no mac column: its header should be name,mac,ip,secret")
+
+
+def _is_device_row(cells: list[str]) -> bool:
+    """Good or bad, as opposed to a title, in a file without a header."""
+    if len(cells) < 2 or cells[0].startswith("#"):
+        return False
+    if any(canonical_mac(cell) or re.fullmatch(_ADDRESS_LIKE, cell) for cell in cells):
+        return True
+    return any(cells[3:]) and not _columns(cells)["name"]
 
 
 def _cells(cells: list[str], positions: list[int]) -> str:
@@ -119,7 +150,7 @@ def listing(name: str, mac: str, ip: str, secret: str) -> Listing:
     addresses = tuple(dict.fromkeys(_address(text) for text in re.findall(r"[^\s,;]+", ip)))
     if len(addresses) > MAX_ADDRESSES:
         raise ValueError(f"a device has up to {MAX_ADDRESSES} addresses")
-    if len(secret.encode()) > MAX_SECRET or _has_controls(secret):
+    if _has_controls(secret) or len(secret.encode()) > MAX_SECRET:
         raise ValueError(f"a secret has up to {MAX_SECRET} bytes, all printable and on one line")
     return Listing(
         canonical, name or name_for(canonical), addresses, AT_SITE if secret.lower() == AT_SITE else secret
@@ -127,7 +158,8 @@ def listing(name: str, mac: str, ip: str, secret: str) -> Listing:
 
 
 def _has_controls(text: str) -> bool:
-    return any(unicodedata.category(letter) == "Cc" for letter in text)
+    """Or surrogates, which stand for the bytes of an argument that are not UTF-8."""
+    return any(unicodedata.category(letter) in ("Cc", "Cs") for letter in text)
 
 
 def _address(text: str) -> str:

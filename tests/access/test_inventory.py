@@ -114,3 +114,33 @@ def test_the_allow_list_takes_names_macs_addresses_and_networks(entry, covered):
 def test_a_mistyped_address_is_not_taken_for_a_name(entry):
     with pytest.raises(FloodwardError, match="--allow"):
         AllowList([entry])
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["Secret (optional)", "device secret", "EAP password", "802.1X Password (opt.)", "secret,password"],
+)
+def test_a_secret_is_found_under_its_usual_headings(tmp_path, heading):
+    read(tmp_path, f"name,mac,secretary,{heading}\nc,020000000a01,Ann,hunter2\n")
+    assert read_inventory(tmp_path / "devices.csv")[0].secret == "hunter2"
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("name,mac,password\nc,020000000a01,hunter2", "line 1: if the column 'password'"),
+        ("name,mac,Web PWD\nc,020000000a01,hunter2", "line 1: if the column 'Web PWD'"),
+        ("name,mac,ip\nc,020000000a01,,hunter2", "line 2: it has more cells"),
+        ("name,mac,ip,\nc,020000000a01,,hunter2", "line 2: it has more cells"),
+        ("name,mac,ip\nc,020000000a01,hunter2", "line 2: the ip cell"),
+        ("c,020000000a01,hunter2", "line 1: the ip cell"),
+        ("c,02:00:00:00:01,10.0.0.1,hunter2", "line 1: the mac cell"),
+        ("c,02:00:00:00:01\nd,020000000a02", "line 1: the mac cell"),
+        ("Devices,2024-01-02\nc,oops,,hunter2\nd,020000000a02", "line 2: the mac cell"),
+        ("name,ip\nc,10.0.0.1", "no mac column"),
+    ],
+)
+def test_a_secret_or_a_row_is_neither_dropped_nor_quoted(tmp_path, text, fault):
+    with pytest.raises(FloodwardError, match=fault) as caught:
+        read(tmp_path, text)
+    assert "hunter2" not in str(caught.value)
