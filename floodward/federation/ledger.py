@@ -1,7 +1,8 @@
 """The centre's decisions: from what each subdomain claims about a MAC, the one record that all go by.
 
 A device's *home* is the first subdomain to have admitted it. Only the home names it, revokes it or vouches
-for its authentication. Its *holder* is the subdomain where it is, or last was.
+for its authentication. On a bus without users, one that has its secret goes before one that has not.
+Its *holder* is the subdomain where it is, or last was.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -113,6 +114,9 @@ class Ledger:
         if not homes:
             return None
         home = homes.get(home_of(old) if old else "") or next(iter(homes.values()))
+        secured = next((claim for claim in homes.values() if claim.secured), None)
+        if secured and not (home.secured or home.revoked or self._has_users):
+            home, old = secured, None  # the addresses and blocks so far may be those of a copy
         last = claims.get(old.subdomain if old else "", home)
         present = next((claim for claim in claims.values() if self._may_hold(claim, home, last)), None)
         holder = present or last

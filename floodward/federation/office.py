@@ -154,7 +154,13 @@ class Office:
         claim = record if isinstance(record, Host) else None
         self._ledger.claim(name, key, claim)
         host = self._directory.hosts.get(key)
-        if not (claim and claim.present and host):
+        if not (claim and host):
+            return
+        if claim.secured and not claim.home and not host.secured:
+            home = home_of(host)
+            why = f"{name} has its secret, but its home is {home}, which knows it by its MAC alone"
+            self._notices.warn((key, name), "conflict over %s (%s): %s", claim.name, key, why)
+        if not claim.present:
             return
         if host.secured and not host.present and not claim.home and home_of(host) != name:
             why = f"{name} has admitted it, but its home is {home_of(host)}. List it in one inventory only"

@@ -124,3 +124,15 @@ def test_a_new_centre_decides_alike_before_it_has_heard_anyone(centre):
     successor = Centre([centre.hosts[MAC]], heard="c")
     successor.claim("c")
     assert successor.hosts == centre.hosts
+
+
+@pytest.mark.parametrize(
+    ("has_users", "where", "name"), [(True, "a", "lamp of a"), (False, None, "lamp of b")]
+)
+def test_a_listing_with_a_secret_displaces_an_enrolled_copy_where_all_are_trusted(has_users, where, name):
+    centre = Centre(has_users=has_users)
+    centre.claim("a", bans=(ban("a"),))
+    centre.claim("b", present=False, secured=True)
+    assert (centre.where, centre.hosts[MAC].name) == (where, name)
+    centre.claim("b", secured=True)
+    assert (centre.where, bool(centre.hosts[MAC].bans)) == (where or "b", has_users)
