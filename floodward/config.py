@@ -97,6 +97,7 @@ class Settings:
     radius_secret_file: Path | None = None
     session_timeout: float = 3600
     allow_plaintext: tuple[str, ...] = ()
+    top_dir: Path | None = None  # where `floodward devices add` writes until `state_dir` exists
 
 
 def subdomain_settings(options: Any) -> Settings:
@@ -115,6 +116,7 @@ def subdomain_settings(options: Any) -> Settings:
         raise FloodwardError("give --radius and --radius-secret-file together")
     return Settings(
         state_dir=_state_dir(options, name if options.bus else ""),
+        top_dir=home.state_dir() if options.bus and not options.state_dir else None,
         devices=_path(options.devices),
         enrol=options.enrol or 0,
         model=options.model,

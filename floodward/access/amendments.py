@@ -24,6 +24,7 @@ class _Versioned(msgspec.Struct):
 class Amendments(_Versioned):
     added: list[Listing] = msgspec.field(default_factory=list)
     revoked: dict[Mac, Text] = msgspec.field(default_factory=dict)  # with their names
+    identities: dict[Mac, str] = msgspec.field(default_factory=dict)  # of the revoked that used 802.1X
 
 
 def read_amendments(folder: Path) -> Amendments:

@@ -28,7 +28,7 @@ class Listings:
     def reread(self) -> bool:
         """Take in the amendments. Returns whether any listing has changed."""
         amendments, before = read_amendments(self._folder), self.by_mac
-        self._revoked = amendments.revoked
+        self._revoked, self._identities = amendments.revoked, amendments.identities
         self.by_mac = {one.mac: one for one in [*(self._from_file or ()), *amendments.added]}
         return self.by_mac != before
 
@@ -55,7 +55,8 @@ class Listings:
     def apply_revocations(self, registry: Registry) -> None:
         if forgotten := self._revoked.keys() - registry.devices.keys():
             for mac in forgotten:
-                registry.devices[mac] = Device(mac, self._revoked[mac], "approved", self._subdomain)
+                device = registry.devices[mac] = Device(mac, self._revoked[mac], "approved", self._subdomain)
+                device.secured, device.identity = mac in self._identities, self._identities.get(mac, "")
             registry.start(None)
         for mac in self._revoked:
             if not (device := registry.devices[mac]).revoked:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import NamedTuple
 
 from floodward import home, state
 from floodward.access.addresses import canonical_mac
-from floodward.access.amendments import amending, read_amendments
+from floodward.access.amendments import FILE, amending, read_amendments
 from floodward.access.dot1x.supplicant import new_secret
 from floodward.access.inventory import Listing, listing
 from floodward.access.listings import Listings
@@ -47,8 +48,11 @@ def find(top: Path, known: list[Known], who: str, shut_out: bool) -> list[Known]
     return [one for one in known if one.device.mac == found[0].mac]
 
 
-def approve(chosen: list[Known]) -> None:
-    _set_revoked([one for one in chosen if one.device.revoked], False)
+def approve(known: list[Known], chosen: list[Known]) -> None:
+    revived = [one for one in chosen if one.device.revoked]
+    if revived:
+        _check_not_replaced(known, revived)
+    _set_revoked(revived, False)
     for folder, devices in _by_folder(chosen).items():
         if macs := tuple(device.mac for device in devices if not device.secured):
             state.submit(folder, state.Request("approve", macs))
@@ -58,14 +62,15 @@ def revoke(chosen: list[Known]) -> None:
     _set_revoked(chosen, True)
 
 
-def add(top: Path, name: str, mac: str | None, addresses: Sequence[str]) -> tuple[Path, Listing]:
-    """Store a device with a new secret. It takes effect with `announce`."""
+def add(top: Path, name: str, words: Sequence[str]) -> tuple[Path, Listing]:
+    """Store a device, given its MAC and addresses, with a new secret. It takes effect with `announce`."""
     known = known_devices(top)
-    if mac is None:
-        macs = {device.mac for _, device in known if device.name == name}
-        if len(macs) != 1:
-            raise FloodwardError(f"give the MAC of {name!r} too: floodward devices add NAME MAC")
-        mac = macs.pop()
+    macs = [word for word in words if canonical_mac(word) and not _as_address(word)]
+    macs = macs or [word for word in words[:1] if not _as_address(word)]  # a mistyped one
+    if len(set(map(canonical_mac, macs))) > 1:
+        raise FloodwardError("give one MAC: add each device by itself")
+    addresses = [word for word in words if word not in macs]
+    mac = macs[0] if macs else _known_mac(known, name, addresses)
     same = [one for one in known if one.device.mac == canonical_mac(mac)]
     addresses = addresses or [address for _, device in same for address in device.fixed]
     try:
@@ -81,11 +86,12 @@ def add(top: Path, name: str, mac: str | None, addresses: Sequence[str]) -> tupl
         listed = [
             Listing(device.mac, device.name, tuple(device.fixed), "yes" * device.secured)
             for _, device in known
-            if device.standing == "listed"
+            if device.standing == "listed" and not device.revoked
         ]
         _check_free(new, [one for one in listed + amendments.added if one.mac not in amendments.revoked])
         amendments.added = [one for one in amendments.added if one.mac != new.mac] + [new]
         amendments.revoked.pop(new.mac, None)
+        amendments.identities.pop(new.mac, None)
         own = {device.mac for where, device in known if where == folder and device.standing == "listed"}
         if len(own | {one.mac for one in amendments.added}) > MAX_DEVICES:
             raise FloodwardError(f"a subdomain holds up to {MAX_DEVICES} devices")
@@ -114,6 +120,39 @@ def restore_amendments(folder: Path) -> None:
         announce(folder, macs)
 
 
+def _as_address(word: str) -> str | None:
+    try:
+        return str(ip_interface(word).ip)
+    except ValueError:
+        return None
+
+
+def _known_mac(known: list[Known], name: str, addresses: list[str]) -> str:
+    """Of the device that has this name, or else one of these addresses."""
+    wanted = set(map(_as_address, addresses))
+    found = [device for _, device in known if device.name == name]
+    found = found or [device for _, device in known if wanted.intersection(device.addresses)]
+    if len({device.mac for device in found}) != 1:
+        raise FloodwardError(f"give the MAC of {name!r} too: floodward devices add NAME MAC")
+    return found[0].mac
+
+
+def _check_not_replaced(known: list[Known], revived: list[Known]) -> None:
+    """`add` gives a revoked device's name and addresses to another, so both cannot be in force."""
+    added = {one.mac for folder in _by_folder(known) for one in read_amendments(folder).added}
+    back = {device.mac for _, device in revived}
+    rivals = [one for one in known if one.device.standing == "listed"]
+    rivals = [one for one in rivals if one.device.mac in back or not one.device.revoked]
+    for folder, old in revived:
+        for where, new in rivals:
+            clashes = new.name == old.name or any(address in new.fixed for address in old.fixed)
+            if clashes and new.mac != old.mac and (where == folder or new.mac in added):
+                raise FloodwardError(
+                    f"{old.name} ({old.mac}) was replaced by {new.name} ({new.mac}), which has its name "
+                    "or address. To bring it back, revoke that one and approve this one by its MAC"
+                )
+
+
 def _check_free(new: Listing, others: list[Listing]) -> None:
     for other in others:
         holder = f"{other.name} ({other.mac})"
@@ -135,6 +174,8 @@ def _folder_for(top: Path, same: list[Known]) -> Path:
         raise FloodwardError(f"that device belongs to subdomain {same[0].device.home}: add it there")
     folders = homes or [folder for folder in state.folders(top) if folder == top or folder.name != CENTRE]
     folders = [folder for folder in folders if state.in_use(folder)] or folders
+    if len(folders) > 1 and (top / FILE).exists() and not state.read(top, Device):
+        folders = [folder for folder in folders if folder != top]  # a subdomain has taken over what it held
     if len(folders) > 1:
         choices = " or ".join(map(str, folders))
         raise FloodwardError(f"say which subdomain is its home, with --state-dir {choices}")
@@ -147,8 +188,11 @@ def _set_revoked(chosen: list[Known], revoked: bool) -> None:
         with amending(folder) as amendments:
             for device in devices:
                 amendments.revoked.pop(device.mac, None)
+                amendments.identities.pop(device.mac, None)
                 if revoked:
                     amendments.revoked[device.mac] = device.name
+                    if device.secured:
+                        amendments.identities[device.mac] = device.identity or device.name
     for folder, devices in by_folder.items():
         announce(folder, [device.mac for device in devices])
 

@@ -67,19 +67,22 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
 
 @devices.command()
 @click.argument("name")
-@click.argument("mac", required=False)
-@click.argument("addresses", metavar="[IP]...", nargs=-1)
+@click.argument("words", metavar="[MAC] [IP]...", nargs=-1)
+@click.option("--mac", "macs", metavar="MAC", multiple=True, help="The same as the argument MAC.")
+@click.option("--ip", "ips", metavar="IP", multiple=True, help="The same as an argument IP. Repeatable.")
 @_state_dir_option(exists=False)
-def add(name: str, mac: str | None, addresses: tuple[str, ...], state_dir: Path) -> None:
+def add(
+    name: str, words: tuple[str, ...], macs: tuple[str, ...], ips: tuple[str, ...], state_dir: Path
+) -> None:
     """Give a device a secret for 802.1X, and print its wpa_supplicant configuration.
 
-    From then on its MAC alone does not admit it. A known device needs only its NAME.
+    From then on its MAC alone does not admit it. A known device needs no MAC: its NAME or IP finds it.
     """
     from floodward.access import management
     from floodward.access.dot1x import hostapd
     from floodward.access.dot1x.supplicant import supplicant_config
 
-    folder, new = management.add(state_dir, name, mac, addresses)
+    folder, new = management.add(state_dir, name, [*macs, *words, *ips])
     with suppress(OSError):  # the shell makes the file of a redirection readable by everyone
         if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
             os.fchmod(sys.stdout.fileno(), 0o600)
@@ -125,7 +128,7 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     for name in names:
         found = management.find(state_dir, known, name, shut_out=True)
         chosen += [one for one in found if one.device.revoked or not one.device.admitted] or found
-    management.approve(chosen)
+    management.approve(known, chosen)
     blocked_until = {entry.mac: entry.blocked_until for entry in roster(state_dir)}
     for device in {device.mac: device for _, device in chosen}.values():
         who = f"{device.name} ({device.mac})"

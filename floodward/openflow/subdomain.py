@@ -12,6 +12,7 @@ from floodward.access.bans import Bans
 from floodward.access.claims import Outcome
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
+from floodward.access.takeover import take_over
 from floodward.config import Settings
 from floodward.detect.model import load_model
 from floodward.engine import Engine
@@ -43,6 +44,8 @@ class Subdomain:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.allowed = AllowList(settings.allow)
+        if settings.top_dir:
+            take_over(settings.top_dir, settings.state_dir)
         listings = Listings(settings.devices, settings.state_dir, settings.name)
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)

@@ -51,6 +51,7 @@ class Device(msgspec.Struct):
     credential: str = ""  # a keyed digest that changes when its secret does
     home: str = ""  # of a visitor, the subdomain that holds its secret
     visiting: str = ""  # the other subdomain in which it last authenticated
+    identity: str = ""  # under which it last authenticated
 
     @property
     def admitted(self) -> bool:

@@ -101,6 +101,9 @@ def test_a_secret_is_replaced_only_after_a_revocation(floodward):
         (["lamp", "02:00:00:00:00:02", "10.0.0.7"], "10.0.0.7 belongs to camera"),
         (["lamp", "02:00:00:00:00:02", "10.0.0.700"], "not an IP address"),
         (["lamp", "02:00:00"], "not the MAC"),
+        (["lamp", "10.0.0.99"], "give the MAC"),
+        (["lamp", "02:00:00:00:00:02", "--mac", "02:00:00:00:00:03"], "give one MAC"),
+        (["caf\udce9", "02:00:00:00:00:02"], "printable characters"),
     ],
 )
 def test_a_bad_addition_changes_nothing(floodward, words, fault):
@@ -128,3 +131,33 @@ def test_a_redirected_config_and_the_stored_secret_are_private(tmp_path):
     assert "identity=6120226222\n" in (tmp_path / "wpa.conf").read_text()
     for name in ("wpa.conf", "new/inventory.json", "new/credential.key"):
         assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("words", "addresses"),
+    [
+        ("cam --mac 02:00:00:00:00:01", ()),
+        ("cam --mac 02:00:00:00:00:01 --ip 10.0.0.5", ("10.0.0.5",)),
+        ("cam 10.0.0.5 02:00:00:00:00:01", ("10.0.0.5",)),
+        ("[red]a 10.0.0.5", ("10.0.0.5",)),
+        ("cam 10.0.0.1", ("10.0.0.1",)),
+    ],
+)
+def test_add_takes_the_forms_that_people_guess(floodward, tmp_path, words, addresses):
+    assert floodward("devices", "add", *words.split()).exit_code == 0
+    [one] = Listings(None, tmp_path / "a", "a").by_mac.values()
+    assert (one.name, one.mac, one.addresses) == (words.split()[0], "02:00:00:00:00:01", addresses)
+
+
+@pytest.mark.parametrize(("name", "address"), [("cam", "10.0.0.7"), ("cam", "10.0.0.8"), ("new", "10.0.0.7")])
+def test_a_replaced_device_comes_back_only_once_its_replacement_is_revoked(floodward, name, address):
+    old, new = "02:00:00:00:00:01", "02:00:00:00:00:02"
+    floodward("devices", "add", "cam", old, "10.0.0.7")
+    floodward("devices", "revoke", "cam")
+    floodward("devices", "add", name, new, address)
+    assert f"replaced by {name} ({new})" in floodward("devices", "approve", "cam").output
+    assert statuses(floodward) == ["revoked", "unauthenticated"]
+    floodward("devices", "revoke", new)
+    assert floodward("devices", "approve", old, new).exit_code == 1
+    floodward("devices", "approve", old)
+    assert statuses(floodward) == ["unauthenticated", "revoked"]

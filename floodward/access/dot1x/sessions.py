@@ -51,7 +51,7 @@ class Sessions:
         until = now + lifetime_s
         margin = min(RENEWAL_S * random.uniform(1, 2), lifetime_s / 2)  # a fleet must not renew all at once
         device.session = Session(identity, until - margin, until)
-        device.secured, device.visiting = True, ""
+        device.secured, device.visiting, device.identity = True, "", identity
         self._excused.discard(device.mac)
         self._registry.seat(device, place, now)
 

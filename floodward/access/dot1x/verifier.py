@@ -106,12 +106,19 @@ class Verifier:
             return "the inventory gives that identity another MAC"
         elif not self.has_site:
             return "the inventory has no secret for this MAC"
+        elif user is not None and (revoked := self._revoked_as(as_text(user))):
+            return f"its identity is that of {revoked}, which is revoked"
         elif device and device.session:
             if user is not None and as_text(user) != device.session.identity:
                 return "that MAC is in use under another identity"
         elif self._registry.is_elsewhere(mac) and not (device and device.secured):
             return "that MAC belongs to a device in another subdomain"
         return None
+
+    def _revoked_as(self, identity: str) -> str | None:
+        """The MAC of a revoked device that has this identity."""
+        revoked = (one for one in self._registry.devices.values() if one.revoked and one.secured)
+        return next((one.mac for one in revoked if (one.identity or one.name) == identity), None)
 
 
 def as_text(identity: bytes) -> str:

@@ -1,8 +1,11 @@
 import stat
+from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
-from floodward import linux
+from floodward import linux, state
+from floodward.access import management
 from floodward.access.dot1x import verifier
 from floodward.access.dot1x.queries import Answer, Query
 from floodward.access.dot1x.sessions import GRACE_S, Sessions
@@ -10,7 +13,7 @@ from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.errors import FloodwardError
-from floodward.state import Place
+from floodward.state import Device, Place, Store
 
 CAMERA, UNLISTED = "02:00:00:00:00:01", "02:00:00:00:00:09"
 PORT = Place(1, 1, "", "eth1")
@@ -79,3 +82,26 @@ def test_a_sites_accept_holds_only_for_the_macs_own_name(tmp_path, monkeypatch, 
     judge.listings_changed()
     judge.ask(Query(mac, "eth1", outer, b""), answers.append)
     assert [answer.verdict for answer in answers] == [verdict]
+
+
+@pytest.mark.parametrize("after_reset", [False, True])
+@pytest.mark.parametrize("identity", ["alice", "too long for a name " * 4])
+def test_a_revoked_identity_is_refused_under_a_new_mac(tmp_path, monkeypatch, identity, after_reset):
+    site = Mock(ask=lambda query, reply: reply(Answer("accept")))
+    monkeypatch.setattr(verifier, "site_server", lambda *_: site)
+    sessions = Sessions(Registry([]), 100)
+    device = sessions.record_for(CAMERA, PORT, identity, None)
+    sessions.grant(device, PORT, identity, 0, now=0)
+    with closing(Store(tmp_path)) as store:
+        store.put(Device, CAMERA, device)
+    management.revoke(management.known_devices(tmp_path))
+    if after_reset:
+        state.submit(tmp_path, state.Request("reset"))
+    inventory, registry, answers = Listings(None, tmp_path, ""), Registry(state.read(tmp_path, Device)), []
+    inventory.register(registry)
+    judge = verifier.Verifier(
+        Settings(tmp_path, radius="site", radius_secret_file=tmp_path), inventory, registry
+    )
+    for user in (identity, "bob"):
+        judge.ask(Query(UNLISTED, "eth1", user.encode(), b""), answers.append)
+    assert [answer.verdict for answer in answers] == ["reject", "accept"]
