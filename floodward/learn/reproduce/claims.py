@@ -88,7 +88,7 @@ def _ensemble(results: Results) -> Iterator[Claim]:
 def _tuned(results: Results) -> Iterator[Claim]:
     """Our own targets are plain thresholds, with no allowance for scatter."""
     if named.ANY_ATTACK in results:
-        for learner in (named.TUNED_FOR_KNOWN, named.TUNED):
+        for learner in (named.TUNED_ON_ALL, named.TUNED_FOR_KNOWN, named.TUNED):
             mean = results[named.ANY_ATTACK][learner]["accuracy"]["mean"]
             claim = f"{learner} halves the paper's errors over 70/30 splits"
             yield Claim(

@@ -41,6 +41,7 @@ VOTE, TREE, NETWORK, BAYES, PCA_SVM, KNN = (
     "kNN",
 )
 TUNED, TUNED_FOR_KNOWN = "tuned", "tuned --known-attacks"
+TUNED_ON_ALL = f"{TUNED_FOR_KNOWN} --all-features"
 RANDOM_START, SVM, K_MEANS = "random start, equal cost", "SVM", "k-means"
 FIREFLY, RANDOM_SEARCH, PSO_FLN = "firefly", "random search, equal cost", "PSO-FLN"
 GA_SIZES, FIREFLY_SIZES = (8, 12, 16, 20), (8, 20, 40)
@@ -70,14 +71,15 @@ def _recipe(name: str, plan: Plan) -> Callable[[KddRecords, int], recipes.Fit]:
         FIREFLY: partial(recipes.fit_firefly, **_effort(plan, FireflyNetwork, "steps", "trial_steps")),
         TUNED: tuned,
         TUNED_FOR_KNOWN: partial(tuned, false_alarms=None),
+        TUNED_ON_ALL: partial(tuned, false_alarms=None),
     }[name]
 
 
 def _recipe_trial(
     experiment: str, name: str, training: KddRecords, test: KddRecords, plan: Plan, seed: int
 ) -> list[Trial]:
-    """A recipe as `floodward train` runs it, on the header features, and the time of its compiled vote."""
-    fit, seconds = timed(_recipe(name, plan), _headers(training), seed)
+    """A recipe as `floodward train` runs it, and the time of its compiled vote."""
+    fit, seconds = timed(_recipe(name, plan), training if name == TUNED_ON_ALL else _headers(training), seed)
     trial = Exam(experiment, test, fit.encoding.apply(test), seed == plan.seed).mark(
         name, fit.learner, seconds
     )
@@ -119,6 +121,8 @@ def _ensemble_jobs(data: Data, plan: Plan) -> Iterator[Job]:
         parts = take(records, folds != fold), take(records, folds == fold)
         yield partial(_vote_and_peers, DOS, *parts, plan, seed)
         yield partial(_recipe_trial, DOS, TUNED_FOR_KNOWN, *parts, plan, seed)
+    for seed in plan.seeds(10):
+        yield partial(_recipe_trial, ANY_ATTACK, TUNED_ON_ALL, *split(data[TRAIN_20], 0.7, seed), plan, seed)
 
 
 def _paper_variant(name: str, training: KddRecords, test: KddRecords, plan: Plan, seed: int) -> list[Trial]:
