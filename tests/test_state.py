@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from floodward import state
 from floodward.errors import FloodwardError
-from floodward.state import Ban, Device, Place, Request, Store, database, journal
+from floodward.state import Ban, Device, Host, OutsideBan, Place, Request, Store, database, journal
 
 MAC = "02:00:00:00:00:01"
 DEVICE = Device(MAC, "it's; a --name", "waiting", learned=["10.0.0.1"], place=Place(2**64 - 1, 1, MAC, "p"))
@@ -149,3 +149,32 @@ def test_a_damaged_file_is_refused_and_kept(tmp_path, damage):
     assert (tmp_path / database.DAMAGED).read_bytes() == damaged
     Store(tmp_path).close()
     assert state.read(tmp_path, Device) == []
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        replace(DEVICE, learned=["10.0.0.q"]),
+        replace(DEVICE, fixed=["10.0.0.q"]),
+        replace(BAN, source="10.0.0.q"),
+        OutsideBan(replace(BAN, source="10.0.0.q")),
+        Host("a", MAC, "lamp", ("10.0.0.q",), True),
+        Host("a", MAC, "lamp", (), True, (replace(BAN, source="10.0.0.q"),)),
+    ],
+)
+def test_a_stored_address_that_is_none_is_damage(tmp_path, record):
+    with closing(Store(tmp_path)) as store:
+        store.put(type(record), MAC, record)
+    for use in (Store, lambda folder: state.read(folder, type(record))):
+        with pytest.raises(FloodwardError, match=r"floodward\.db is damaged .*10\.0\.0\.q"):
+            use(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("standing", "after"), [("enrolled", ("approved", None)), ("listed", ("listed", DEVICE.place))]
+)
+def test_approval_without_a_controller_vouches_for_a_move_too(tmp_path, standing, after):
+    with closing(Store(tmp_path)) as store:
+        store.put(Device, MAC, replace(DEVICE, standing=standing, moved_from=DEVICE.place))
+    state.submit(tmp_path, Request("approve", (MAC, "02:00:00:00:00:99")))
+    assert [(device.standing, device.moved_from) for device in state.read(tmp_path, Device)] == [after]

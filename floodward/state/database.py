@@ -11,7 +11,7 @@ import msgspec
 
 from floodward import home
 from floodward.errors import FloodwardError
-from floodward.state.records import REQUESTS, TABLES, VERSION, Changes
+from floodward.state.records import REQUESTS, TABLES, VERSION, Changes, from_json
 
 DATABASE = "floodward.db"
 DAMAGED = "damaged.db"
@@ -97,7 +97,7 @@ def check(folder: Path) -> None:
             raise DamagedError(folder / DATABASE, finding)
         for kind, table in TABLES.items():
             for record in rows(database, table).values():
-                msgspec.json.decode(record, type=kind)
+                from_json(record, kind)
 
 
 def rows(database: sqlite3.Connection, table: str) -> dict[str, str]:

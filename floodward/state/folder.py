@@ -6,13 +6,11 @@ import time
 from pathlib import Path
 from typing import IO
 
-import msgspec
-
 from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.database import DATABASE
-from floodward.state.records import REQUESTS, TABLES, Request, Stored, as_json
+from floodward.state.records import REQUESTS, TABLES, Changes, Device, Request, Stored, as_json, from_json
 
 LOCK = "controller.lock"
 ANSWER_WITHIN_S = 5
@@ -25,7 +23,7 @@ def read(folder: Path, kind: type[Stored]) -> list[Stored]:
     unsaved = {key: record for (table, key), record in journal.read(folder).items() if table == TABLES[kind]}
     with database.opened(folder, only_to_read=True) as connection:
         records = database.rows(connection, TABLES[kind]) | unsaved
-        return [msgspec.json.decode(one, type=kind) for _, one in sorted(records.items()) if one is not None]
+        return [from_json(one, kind) for _, one in sorted(records.items()) if one is not None]
 
 
 def folders(top: Path) -> list[Path]:
@@ -80,12 +78,12 @@ def _approve(folder: Path, macs: tuple[str, ...]) -> None:
         connection.execute("BEGIN IMMEDIATE")
         database.write(connection, journal.read(folder))
         journal.remove(folder)
-        with connection:
-            connection.executemany(
-                "UPDATE devices SET record = json_set(record, '$.standing', 'approved')"
-                " WHERE key = ? AND json_extract(record, '$.standing') != 'listed'",
-                [(mac,) for mac in macs],
-            )
+        connection.execute("BEGIN IMMEDIATE")
+        table = TABLES[Device]
+        records = database.rows(connection, table)
+        devices = [from_json(records[mac], Device) for mac in macs if mac in records]
+        approved: Changes = {(table, one.mac): as_json(one) for one in devices if one.approve()}
+        database.write(connection, approved)
 
 
 def _reset(folder: Path) -> None:

@@ -1,5 +1,7 @@
 """The records that a controller stores."""
 
+from collections.abc import Iterator
+from ipaddress import ip_address
 from typing import Annotated, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -52,6 +54,14 @@ class Device(msgspec.Struct):
     home: str = ""  # of a visitor, the subdomain that holds its secret
     visiting: str = ""  # the other subdomain in which it last authenticated
     identity: str = ""  # under which it last authenticated
+    former: list[str] = []  # IPv4 addresses that it last lost to a move or a new one, and may return to
+
+    def approve(self) -> bool:
+        """Admit it where it is now, and say whether that applies: the inventory outranks an approval."""
+        if self.standing == "listed":
+            return False
+        self.standing, self.moved_from = "approved", None
+        return True
 
     @property
     def admitted(self) -> bool:
@@ -172,6 +182,31 @@ REQUESTS = "requests"
 
 # By table and key: the record as JSON, or None to delete it.
 Changes: TypeAlias = dict[tuple[str, str], str | None]
+
+
+def from_json(text: str, kind: type[Stored]) -> Stored:
+    record = msgspec.json.decode(text, type=kind)
+    try:
+        for address in _addresses_in(record):
+            ip_address(address)
+    except ValueError as error:
+        raise msgspec.ValidationError(str(error)) from error
+    return record
+
+
+def _addresses_in(record: msgspec.Struct) -> Iterator[str]:
+    """No more than is checked on the bus, or a peer could have a record stored that stops the next start."""
+    match record:
+        case Device():
+            yield from record.fixed + record.learned + record.former
+        case Host():
+            yield from record.addresses + record.fixed
+            for ban in record.bans:
+                yield from _addresses_in(ban)
+        case OutsideBan():
+            yield from _addresses_in(record.ban)
+        case Ban(source=str(source)) if source:
+            yield source
 
 
 def as_json(record: msgspec.Struct) -> str:
