@@ -19,6 +19,10 @@ class Hooks(Protocol):
     changed_hands: Callable[[str], None]
     is_elsewhere: Callable[[str], bool]
 
+    def gives_way(self, holder: Device, newcomer: Device) -> bool: ...
+
+    def depart(self, device: Device) -> None: ...
+
 
 class Bindings:
     def __init__(self, hooks: Hooks, outsiders: Outsiders, monitor: bool) -> None:
@@ -62,6 +66,13 @@ class Bindings:
         self.disown(device, device.addresses)
         self._rested.pop(device.mac, None)
 
+    def leave(self, device: Device) -> None:
+        """A lease goes along to the next port. Other addresses are learned again there."""
+        unleased = [own for own in device.learned if own not in device.leases]
+        _note_former(device, unleased)
+        self.disown(device, unleased)
+        device.may_readdress = True
+
     def disown(self, device: Device, addresses: list[str]) -> None:
         _drop(device, addresses)
         for address in addresses:
@@ -76,10 +87,8 @@ class Bindings:
             address in device.addresses and device.vlans.get(address, claim.vlan) == claim.vlan
         ):
             return Outcome.PASS
-        replaced = _replaced_by(device, address, claim.vlan)
-        may_replace = is_ipv6(address) or device.may_readdress or not device.admitted
-        is_stopgap = all(is_link_local(own) or device.leases.get(own, math.inf) <= now for own in replaced)
-        if not _may_add(device, address) or not (may_replace or is_stopgap):
+        replaced = _given_up_for(device, address, claim.vlan, now)
+        if replaced is None or not _may_add(device, address):
             return Outcome.FORGED
         is_change = bool(replaced) or not is_ipv6(address)
         if self._outsiders.hold(address, device.mac, now) or (is_change and not self.may_change(device, now)):
@@ -88,11 +97,13 @@ class Bindings:
             return obstacle
         if not claim.proven:
             return Outcome.UNPROVEN
-        if device.admitted and self._outsiders.may_exist and not claim.checked:
+        if self._outsiders.may_exist and not claim.checked:
             return Outcome.UNCHECKED
         if is_change:
             self._count_change(device, now)
-        self._bind(device, address, claim.vlan)
+        if device.may_readdress:
+            _note_former(device, replaced)
+        self._bind(device, address, claim.vlan, replaced)
         self._hooks.changed(device.mac)
         return Outcome.PASS
 
@@ -103,7 +114,10 @@ class Bindings:
         """Bind an address whoever has it. The caller has settled that."""
         if address not in device.learned:
             self._count_change(device, now)
-        self._bind(device, address, vlan)
+        replaced = _replaced_by(device, address, vlan)
+        # A DHCP client adds its lease to the interface, which goes on sending from the address that it had.
+        kept = [own for own in replaced if own not in device.leases and not is_link_local(own)][:1]
+        self._bind(device, address, vlan, [own for own in replaced if own not in kept])
         device.leases[address] = until
         self._hooks.changed(device.mac)
 
@@ -117,8 +131,9 @@ class Bindings:
     def _count_change(self, device: Device, now: float) -> None:
         self._rested[device.mac] = max(self._rested.get(device.mac, now), now) + CHANGE_EVERY_S
 
-    def _bind(self, device: Device, address: str, vlan: int) -> None:
-        self.disown(device, _replaced_by(device, address, vlan))
+    def _bind(self, device: Device, address: str, vlan: int, replaced: list[str]) -> None:
+        self.disown(device, replaced)
+        self.disown(device, _surplus(device, address))
         _drop(device, [address])
         device.learned.append(address)
         if not is_ipv6(address):
@@ -139,7 +154,8 @@ class Bindings:
         if owner is None or (device.admitted and not owner.admitted):
             return None
         is_leased = owner.leases.get(address, now) > now
-        if owner.present or is_leased or (owner.seen > device.seen and address not in owner.fixed):
+        is_there = owner.present and not self._hooks.gives_way(owner, device)
+        if is_there or is_leased or (owner.seen > device.seen and address not in owner.fixed):
             return Outcome.FORGED
         return Outcome.RESERVED if device.standing != "approved" and address in self._listed else None
 
@@ -151,6 +167,8 @@ class Bindings:
         self._hooks.changed_hands(address)
         if previous:
             _drop(previous, [address])
+            if address in previous.fixed and self._hooks.gives_way(previous, device):
+                self._hooks.depart(previous)  # its next packet brings it back, with the address
             self._hooks.changed(previous.mac)
 
 
@@ -168,9 +186,36 @@ def _may_add(device: Device, address: str) -> bool:
     return is_ipv6(address) or address in device.leases or all(map(is_ipv6, device.fixed))
 
 
+def _note_former(device: Device, lost: list[str]) -> None:
+    """What takes their place may be a mere alias, so the device may come back to them."""
+    if device.admitted and (real := [own for own in lost if not is_ipv6(own) and not is_link_local(own)]):
+        device.former = real
+
+
+def _given_up_for(device: Device, address: str, vlan: int, now: float) -> list[str] | None:
+    """What a device loses by giving itself an address, or None if it may not do so."""
+    replaced = _replaced_by(device, address, vlan)
+    if not replaced or is_ipv6(address) or device.may_readdress or not device.admitted:
+        return replaced
+    if address in device.former and address not in device.learned:
+        return [own for own in replaced if own not in device.former and device.leases.get(own, now) <= now]
+    return [own for own in replaced if is_link_local(own) or device.leases.get(own, math.inf) <= now] or None
+
+
 def _replaced_by(device: Device, address: str, vlan: int) -> list[str]:
-    """A device has one IPv4 address in each VLAN. Of too many, its link-local address goes last."""
-    alike = [own for own in device.learned if is_ipv6(own) == is_ipv6(address) and own != address]
-    in_vlan = [own for own in alike if not is_ipv6(own) and device.vlans.get(own, 0) == vlan]
+    """A new IPv4 address competes with the others in its VLAN."""
+    in_vlan = [
+        own for own in _alike(device, address) if not is_ipv6(own) and device.vlans.get(own, 0) == vlan
+    ]
+    return in_vlan or _surplus(device, address)
+
+
+def _surplus(device: Device, address: str) -> list[str]:
+    """Of too many addresses, the link-local one goes last."""
+    alike = _alike(device, address)
     first_local = next(filter(is_link_local, alike), None)
-    return in_vlan or sorted(alike, key=lambda own: own == first_local)[: 1 - MAX_ADDRESSES]
+    return sorted(alike, key=lambda own: own == first_local)[: 1 - MAX_ADDRESSES]
+
+
+def _alike(device: Device, address: str) -> list[str]:
+    return [own for own in device.learned if is_ipv6(own) == is_ipv6(address) and own != address]

@@ -130,4 +130,4 @@ class Leases:
             return True
         if address in holder.leases:
             return is_wish and holder.leases[address] > now
-        return is_wish or not registry.is_shared(holder.place)
+        return is_wish or not (holder.leases or registry.is_shared(holder.place))

@@ -73,6 +73,15 @@ class Registry:
         neighbours = self._index.at.get(place, {}).values()
         return self.is_wireless(place) or sum(device.admitted for device in neighbours) > 1
 
+    def is_awaited(self, mac: str) -> bool:
+        """Whether the switch should report the device's next packet."""
+        return mac in self.watched or mac in self._unheard
+
+    def gives_way(self, holder: Device, newcomer: Device) -> bool:
+        """Whether another device seems to have been plugged in where this one was."""
+        is_in_doubt = holder.mac in self._unheard and holder.may_readdress and not holder.session
+        return is_in_doubt and newcomer.admitted and newcomer.present and newcomer.place == holder.place
+
     def start(self, inventory: list[Device] | None) -> None:
         """Index what was remembered. An inventory, if there is one, replaces the previous one."""
         if inventory is not None:
@@ -102,7 +111,7 @@ class Registry:
                 self._arrive(device)
                 self._unheard.add(device.mac)
             elif device.mac in self._unheard and place in in_use and not device.session:
-                self._depart(device)  # or a socket that guests take turns at would gather them all
+                self.depart(device)  # or a socket that guests take turns at would gather them all
                 continue
             else:
                 device.present = False
@@ -133,9 +142,11 @@ class Registry:
         if not is_in_place:
             self._move(device, claim.place)
         if not device.admitted and now < self.enrol_until and self._may_enrol(claim.place):
-            self._admit(device, approved=False)
+            device.standing, device.moved_from = "enrolled", None
+            self._let_in(device)
         outcome = self.bindings.judge(device, claim, now)
-        return outcome if device.admitted or outcome is Outcome.UNPROVEN else Outcome.STRANGER
+        is_open = outcome in (Outcome.UNPROVEN, Outcome.UNCHECKED)
+        return outcome if device.admitted or is_open else Outcome.STRANGER
 
     def seat(self, device: Device, place: Place, now: float) -> None:
         """Put a device, new or known, where it has proved who it is, even if its old port is still up."""
@@ -143,7 +154,7 @@ class Registry:
             self.bindings.forget(namesake)
         self.devices[device.mac] = device
         if device.place != place:
-            self._leave(device)
+            self.bindings.leave(device)
         device.place, device.seen, device.subdomain, device.moved_from = place, now, self._subdomain, None
         self._arrive(device)
         self.bindings.settle(device)
@@ -152,13 +163,13 @@ class Registry:
     def unseat(self, device: Device) -> None:
         """Take away a device's access, whatever the state of its port."""
         device.place, device.present, device.session = None, False, None
-        self._leave(device)
+        self.bindings.leave(device)
         self._changed(device)
 
     def approve(self, mac: str) -> None:
         device = self.devices.get(mac)
-        if device and device.standing != "listed":
-            self._admit(device, approved=True)
+        if device and device.approve():
+            self._let_in(device)
 
     def forget(self, device: Device) -> None:
         self.bindings.forget(device)
@@ -176,8 +187,10 @@ class Registry:
     def hear(self, device: Device, now: float) -> None:
         device.seen = now
         self._index.touch(device.mac)
+        was_awaited = self.is_awaited(device.mac)
         self._unheard.discard(device.mac)
-        if self.watched.pop(device.mac, None) is not None:
+        self.watched.pop(device.mac, None)
+        if was_awaited:
             self.changed(device.mac)
 
     def call_roll(self, now: float) -> None:
@@ -193,11 +206,11 @@ class Registry:
         )
         for device in list(islice(silent, CALLED_AT_ONCE)):
             if device.mac in self.watched:
-                self._depart(device)
+                self.depart(device)
             else:
                 self.watch(device, now)
 
-    def _depart(self, device: Device) -> None:
+    def depart(self, device: Device) -> None:
         device.moved_from = device.moved_from or device.place
         self.unseat(device)
 
@@ -229,17 +242,12 @@ class Registry:
 
     def _move(self, device: Device, place: Place) -> None:
         if device.place != place:
-            self._leave(device)
+            self.bindings.leave(device)
         origin = device.moved_from or device.place
         device.moved_from = origin if device.admitted and not is_same_port(origin, place) else None
         device.place = place
         self._arrive(device)
         self._changed(device)
-
-    def _leave(self, device: Device) -> None:
-        """A lease goes along to the next port. Other addresses are learned again there."""
-        self.bindings.disown(device, [own for own in device.learned if own not in device.leases])
-        device.may_readdress = True
 
     def _arrive(self, device: Device) -> None:
         device.present = True
@@ -271,7 +279,6 @@ class Registry:
         admitted = len(self.devices) - len(self._index.waiting)
         return admitted < MAX_DEVICES or self._forget_first(self._index.spare.values())
 
-    def _admit(self, device: Device, approved: bool) -> None:
-        device.standing, device.moved_from = "approved" if approved else "enrolled", None
+    def _let_in(self, device: Device) -> None:
         self.bindings.settle(device)
         self._changed(device)

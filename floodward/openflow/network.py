@@ -44,7 +44,7 @@ class Network:
         return self._leads_outside(place) or place.name == self._settings.backbone
 
     def is_access(self, place: Place) -> bool:
-        return not (self.is_edge(place) or self._fabric.is_trunk(place) or self._fabric.is_spare(place))
+        return self._is_leaf(place) and place.name not in self._settings.trunks
 
     def access_ports(self) -> list[Place]:
         return list(filter(self.is_access, self._fabric.places.values()))
@@ -136,6 +136,9 @@ class Network:
             for vlan in vlans if place != way else ():
                 switch.emit(probes.tagged(probes.presence(mac), vlan), [Output(way.port)])
 
+    def _is_leaf(self, place: Place) -> bool:
+        return not (self.is_edge(place) or self._fabric.is_trunk(place) or self._fabric.is_spare(place))
+
     def _leads_outside(self, place: Place) -> bool:
         """The bridge's own port is its host, which may route, serve DHCP, and must never be locked out."""
         return place.name in self._settings.uplinks or place.port == OFPP_LOCAL
@@ -171,7 +174,7 @@ class Network:
             origin = DEVICE if judged else RELAYED
             lane = Lane(switch.lanes.of(mac), origin, waits, is_client=not self.servers.covers(device))
             addresses = {address: device.vlans.get(address, 0) for address in device.addresses}
-            yield from entry.device(lane, place.port, mac, addresses, mac in self._registry.watched)
+            yield from entry.device(lane, place.port, mac, addresses, self._registry.is_awaited(mac))
         else:
             switch.lanes.give_back(mac)
         if device and device.admitted and (device.present or device.fixed) and not self._settings.monitor:
@@ -195,7 +198,9 @@ class Network:
 
     def _update_flooding(self) -> None:
         onward = [*self._fabric.tree, *self.uplinks]
-        everyone = [*onward, *self.access_ports()]
+        # Monitor mode must not cut off a bridge that has yet to be attached.
+        is_served = self._is_leaf if self._settings.monitor else self.is_access
+        everyone = [*onward, *filter(is_served, self._fabric.places.values())]
         members = [*onward, *(place for place, count in self._members_at.items() if count)]
         self._members_at = +self._members_at
         ways_out = [*self.uplinks, *self._fabric.presumed]  # a switch that is away may have an uplink

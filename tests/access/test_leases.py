@@ -139,3 +139,24 @@ def test_a_lease_past_the_pace_is_bound_late_and_not_lost():
         net.lease(A, f"10.0.0.{100 + number}")
     net.lease(A)
     assert (net.holder(3), net.holder(2 + bindings.CHANGE_EVERY_S)) == (None, A)
+
+
+@pytest.mark.parametrize(("own", "kept"), [("10.0.0.2", ["10.0.0.2"]), ("169.254.0.2", [])])
+def test_a_device_keeps_its_own_address_beside_its_latest_lease(own, kept):
+    net = Network()
+    speak(net.registry, A, ONE, own)
+    net.lease(A, "10.0.0.49")
+    net.lease(A)
+    assert net.registry.devices[A].addresses == [*kept, ADDRESS]
+    assert speak(net.registry, A, ONE, "10.0.0.3", now=3) is Outcome.FORGED
+
+
+@pytest.mark.parametrize(("answers", "holder"), [(True, A), (False, B)])
+def test_an_address_beside_a_lease_is_given_again_unless_its_holder_answers(answers, holder):
+    net = Network()
+    speak(net.registry, A, ONE, ADDRESS)
+    net.lease(A, "10.0.0.49")
+    net.lease(B, now=10)
+    if answers:
+        net.registry.hear(net.registry.devices[A], 10.1)
+    assert net.holder(11) == holder

@@ -6,7 +6,7 @@ from floodward.access import bindings, outsiders
 from floodward.access import registry as limits
 from floodward.access.claims import Claim, Outcome
 from floodward.access.registry import Registry
-from floodward.state import Device, Place
+from floodward.state import Device, Place, Session
 
 A, B, C = (f"02:00:00:00:00:0{n}" for n in "abc")
 ONE, TWO = (Place(1, n, f"0a:00:00:00:00:0{n}", f"s1-eth{n}") for n in (1, 2))
@@ -261,6 +261,72 @@ def test_the_oldest_ipv6_address_makes_room():
     for number, address in enumerate(["fe80::1", *addresses]):
         speak(registry, A, ONE, address, now=number * bindings.CHANGE_EVERY_S)
     assert registry.devices[A].addresses == ["fe80::1", *addresses[1 - bindings.MAX_ADDRESSES :]]
+
+
+def flap(registry):
+    registry.ports_changed(set(), {1})
+    registry.ports_changed({ONE, TWO}, {1})
+
+
+@pytest.mark.parametrize(("answers", "addresses"), [(True, []), (False, ["10.0.0.254"])])
+def test_a_waiting_devices_address_is_checked_at_the_uplinks(answers, addresses):
+    registry = started(enrol=False)
+    registry.outsiders.may_exist = True
+    assert speak(registry, A, ONE, "10.0.0.254") is Outcome.UNCHECKED
+    assert registry.devices[A].addresses == []
+    if answers:
+        registry.outsiders.note("10.0.0.254", C, 1)
+    assert speak(registry, A, ONE, "10.0.0.254", checked=True) is Outcome.STRANGER
+    registry.approve(A)
+    assert registry.devices[A].addresses == addresses
+
+
+@pytest.mark.parametrize("now", [2, 2000], ids=["enrolled", "approved"])
+@pytest.mark.parametrize(
+    ("case", "owner"), [("unheard", B), ("heard", A), ("session", A), ("other port", A), ("no flap", A)]
+)
+def test_a_new_mac_on_a_port_gets_the_address_of_one_that_did_not_come_back(now, case, owner):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.ports_changed(set(), set() if case == "no flap" else {1})
+    registry.ports_changed({ONE, TWO}, {1})
+    assert registry.is_awaited(A)
+    if case == "heard":
+        speak(registry, A, ONE, "10.0.0.1")
+        assert not registry.is_awaited(A)
+    if case == "session":
+        registry.devices[A].session = Session("a", 5000, 6000)
+    speak(registry, B, TWO if case == "other port" else ONE, "10.0.0.1", now=now)
+    if now > registry.enrol_until:
+        registry.approve(B)
+    assert registry.owner("10.0.0.1").mac == owner
+
+
+def test_an_unheard_inventory_device_lends_its_address_only_on_approval_and_gets_it_back():
+    registry = started(camera())
+    speak(registry, A, ONE, "10.0.0.1")
+    flap(registry)
+    assert speak(registry, B, ONE, "10.0.0.1", now=2) is Outcome.RESERVED
+    registry.approve(B)
+    assert speak(registry, B, ONE, "10.0.0.1", now=2) is Outcome.PASS
+    assert not registry.devices[A].present
+    assert speak(registry, A, ONE, "10.0.0.1", now=3) is Outcome.PASS
+    assert speak(registry, B, ONE, "10.0.0.1", now=3) is Outcome.FORGED
+
+
+@pytest.mark.parametrize("place", [ONE, NEXT_RUN])
+@pytest.mark.parametrize(("taken", "kept"), [(False, "10.0.0.1"), (True, "10.0.0.77")])
+def test_a_device_returns_from_an_alias_to_its_address_if_that_is_free(place, taken, kept):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.ports_changed(set(), {1})
+    registry.ports_changed({place, TWO}, {1})
+    assert speak(registry, A, place, "10.0.0.77", now=500) is Outcome.PASS
+    if taken:
+        speak(registry, B, TWO, "10.0.0.1", now=501)
+    for address in ("10.0.0.1", "10.0.0.77"):
+        speak(registry, A, place, address, now=502)
+    assert registry.devices[A].addresses == [kept]
 
 
 MACS, PLACES = st.sampled_from([A, B, C]), st.sampled_from([ONE, TWO, NEXT_RUN])
