@@ -3,6 +3,7 @@
 import struct
 from ipaddress import ip_address
 
+from floodward.packets.batch import ACK, RST
 from floodward.traffic.tape import BROADCAST_MAC, Host, host
 from tests.detection.scene import (
     CONNACK,
@@ -45,6 +46,24 @@ def bulk(scene, streams=1, upload=False, zeros=False, port=443, megabytes=6):
         transfer = scene.connect(stream / 3000, scene.client, scene.server, port)
         transfer.send(scene.client, scene.noise(37))
         transfer.send(scene.client if upload else scene.server, data, 4e7 / streams).close()
+
+
+def cancelled_download(scene, in_flight):
+    """The client has closed its socket, so it answers each segment that is still on its way with a reset."""
+    transfer = scene.connect(0, scene.client, scene.server, 5201)
+    transfer.send(scene.client, scene.noise(37))
+    transfer.send(scene.server, scene.noise(4 * 10**6), 4e7)
+    for _ in range(in_flight):
+        transfer.time += 3e-5
+        transfer.segment(scene.server, ACK, bytes(1400))
+        transfer.segment(scene.client, RST)
+
+
+def busy_and_retrying(scene, upload, streams, refused):
+    """A device moves a file to or from its hub, while another of its programs finds a port there closed."""
+    bulk(scene, streams, upload, port=5201, megabytes=12)
+    for time in scene.ticks(10, 3, 0.2):
+        scene.knock(time, scene.client, scene.server, 8884, refused)
 
 
 def _rtp(scene, number, size, silent=False):

@@ -23,6 +23,12 @@ TYPICAL = [
 VARIED = [
     case(healthy.bulk, streams=16, port=80),
     case(healthy.bulk, upload=True, port=1883),
+    *(case(healthy.cancelled_download, in_flight=segments) for segments in (40, 400, 2000)),
+    *(
+        case(healthy.busy_and_retrying, upload=upload, streams=streams, refused=refused)
+        for upload, streams in [(True, 8), (False, 1)]
+        for refused in (True, False)
+    ),
     *(case(healthy.video, kind=kind) for kind in ("mpeg-ts", "iperf", "fragmented")),
     case(healthy.video, negotiated=True),
     case(healthy.voice, rate=100, both_ways=False),
