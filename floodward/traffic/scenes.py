@@ -32,10 +32,11 @@ def draw_scene(seed: int | str) -> Scene:
     if kind == "activity":
         activity = stage.rng.choice(ordinary.ACTIVITIES)
         activity(stage, client, server)
-        if stage.chance(0.25):
-            stage.start = stage.between(0.01, 3)
-            second = ordinary.bulk_transfer if stage.chance(0.5) else ordinary.udp_stream
-            second(stage, client, stage.device())
+        if stage.chance(0.35):
+            # With the same server, the packets of one and the failures of the other land in one tally.
+            stage.start = stage.between(0.01, 3) * stage.rng.choice([-1, 1])
+            second = ordinary.bulk_transfer if stage.chance(0.65) else ordinary.udp_stream
+            second(stage, client, server if stage.chance(0.75) else stage.device())
         return _healthy(stage, activity.__name__, server, activity in _HEALTHY_ONE_WAY)
     if kind == "fleet":
         fleet = stage.rng.choice(fleets.FLEETS)
