@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import processes
 from benchmarks.frames import MAC_PREFIX, SYN_OPTIONS, Ends, big_endian, columns, tcp
-from benchmarks.results import failed, is_count_right
+from benchmarks.results import failed
 from benchmarks.switches import ACCESS_PORTS, UPLINK, UPLINK_PORT, Switch, Switches, packet_ins
 from floodward import state
 from floodward.kernel import Array
@@ -96,7 +96,9 @@ class Subdomain:
         self.fleet, self.process, self._folder = fleet, process, folder
         self.switches = Switches(SWITCHES, port)
         self._wait_for_rules(wire.TAG_QUESTION)
-        self.switches.deliver([fleet.announcements(switch) for switch in self.switches.all])
+        announcements = [fleet.announcements(switch) for switch in self.switches.all]
+        self.switches.deliver(announcements)
+        self.switches.await_releases(sum(map(len, announcements)))  # newcomers are admitted in turn
         self._wait_for_rules(_HELD | DEVICE)
         self._sent = self._released = 0
 
@@ -125,10 +127,9 @@ class Subdomain:
     def skipped_work(self) -> list[str]:
         """Why the connections so far were not all judged and released, if they were not."""
         judged, bans = self.counts().connections, state.read(self._folder, state.Ban)
-        is_miscounted = not is_count_right(judged, self._sent)
         return failed(
             {
-                f"{judged:,} of {self._sent:,} connections were counted": is_miscounted,
+                f"{judged:,} of {self._sent:,} connections were counted": judged != self._sent,
                 f"{self._released:,} of {self._sent:,} got a packet-out": self._released != self._sent,
                 f"{len(bans)} blocks: {', '.join(sorted({ban.attack for ban in bans}))}": bans,
             }

@@ -57,11 +57,6 @@ class Result(msgspec.Struct, frozen=True):
         )
 
 
-def is_count_right(counted: int, made: int) -> bool:
-    """A connection that a full table forgets too soon is counted again at its next packet."""
-    return made <= counted <= 1.002 * made
-
-
 def failed(checks: dict[str, object]) -> list[str]:
     """The complaints whose condition holds."""
     return [complaint for complaint, holds in checks.items() if holds]

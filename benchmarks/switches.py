@@ -131,5 +131,10 @@ class Switches:
                 ended, released = time.perf_counter(), self._released()
         return ended - started, released
 
+    def await_releases(self, count: int) -> None:
+        """Until the last delivery has drawn this many packet-outs."""
+        while self._released() < count:
+            self._insist()
+
     def _released(self) -> int:
         return sum(switch.released for switch in self.all)

@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.capture import PACKETS_PER_CONNECTION, write_capture
 from benchmarks.peers import argus
 from benchmarks.processes import Cost, timed
-from benchmarks.results import Options, Result, Target, failed, is_count_right
+from benchmarks.results import Options, Result, Target, failed
 
 
 def checked_scan(folder: Path, connections: int) -> tuple[Cost, list[str]]:
@@ -19,7 +19,7 @@ def checked_scan(folder: Path, connections: int) -> tuple[Cost, list[str]]:
     found, read = report["connections"], report["packets"]
     return cost, failed(
         {
-            f"scan found {found:,} connections": not is_count_right(found, connections),
+            f"scan found {found:,} connections": found != connections,
             f"scan read {read:,} packets": read != PACKETS_PER_CONNECTION * connections,
             f"{len(report['blocks'])} blocks in healthy traffic": report["blocks"],
         }
