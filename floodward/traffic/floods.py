@@ -199,6 +199,22 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
             stage.tape.udp(time + stage.delay(), victim, sender, *ports[::-1], b"")
 
 
+def turned_stream(stage: Stage, senders: Senders, victim: Host) -> None:
+    """A slow stream of junk becomes a flood. Only its slow past tells it from one that catches up."""
+    if senders.is_crowd:
+        udp_flood(stage, senders, victim)
+        return
+    size, ports = stage.count(8, 1440), (stage.port(), stage.rng.choice(STREAM_PORTS))
+    payload, rate = payloads(stage.rng, stage.rng.choice(["constant", "random"]), size), stage.between(2, 40)
+    stage.tape.mark = NORMAL
+    for sent in range(int(rate * stage.between(1, 10)) + 4, 0, -1):
+        stage.tape.udp(stage.start - sent / rate, senders.hosts[0], victim, *ports, payload())
+    slowest, proof = (_FAST, Proof(40)) if size < 900 else (8000, Proof(150))
+    senders = senders._replace(rate=stage.between(slowest, 300_000))
+    for time, sender in packets_of(stage, senders, "udp-flood", proof):
+        stage.tape.udp(time, sender, victim, *ports, payload())
+
+
 def repeated_datagram(stage: Stage, senders: Senders, victim: Host) -> None:
     """One flow to a port where streams go too, which takes it all in silence."""
     payload = payloads(stage.rng, "constant", stage.rng.choice(REPEATED_IN_NO_STREAM))
@@ -320,7 +336,8 @@ FLOODS: tuple[Callable[[Stage, Senders, Host], None], ...] = (
     repeated_datagram,
     *[stray_flood] * 3,
     *[syn_flood] * 4,
-    *[udp_flood] * 6,
+    *[udp_flood] * 5,
+    turned_stream,
     *[icmp_flood, fragment_flood] * 2,
     broadcast_flood,
 )

@@ -210,7 +210,7 @@ def udp_stream(stage: Stage, client: Host, server: Host, stalls: bool = False) -
         )
         times = stage.times(rate / flows, count, is_thinned)
         if stalls:
-            times = _with_stalls(stage, times, rate / flows, may_burst=is_plain and size >= 155)
+            times = _with_stalls(stage, times, rate / flows, may_burst=is_plain and receiver != "gone")
         for sent, time in enumerate(times):
             stage.tape.mark = NORMAL
             packet = stage.tape.udp(time, client, server, *ends, payload())
@@ -309,6 +309,6 @@ def chatter(stage: Stage, client: Host, server: Host) -> None:
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
     bulk_transfer, bulk_transfer, upload,
     page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
-    old_connections, *[udp_stream] * 4, *[stalling_stream] * 3, udp_queries, udp_queries, ping, traceroute,
+    old_connections, *[udp_stream] * 2, *[stalling_stream] * 5, udp_queries, udp_queries, ping, traceroute,
     chatter, chatter,
 )  # fmt: skip

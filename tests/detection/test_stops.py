@@ -164,6 +164,17 @@ def test_a_udp_flood_inside_one_flow_is_stopped(rate, port_is, size):
     }
 
 
+@pytest.mark.parametrize("calm_s", [2.5, 20])
+@pytest.mark.parametrize(("size", "fill"), [(32, b"X"), (160, b"X"), (160, None), (1200, None)])
+def test_a_slow_stream_that_turns_into_a_flood(size, fill, calm_s):
+    scene = Scene()
+    for time in scene.ticks(15, calm_s) + scene.ticks(100_000, 0.03, calm_s):
+        scene.udp(time, scene.attacker, scene.server, 4000, 5004, fill * size if fill else scene.noise(size))
+    first = judge(scene)[0]
+    assert (first.source, first.attack) == (address(scene.attacker), "udp-flood")
+    assert calm_s < first.time < calm_s + 0.003
+
+
 @pytest.mark.parametrize(
     ("name", "attack"),
     [
