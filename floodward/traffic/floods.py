@@ -200,15 +200,15 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
 
 
 def turned_stream(stage: Stage, senders: Senders, victim: Host) -> None:
-    """A slow stream of junk becomes a flood. Only its slow past tells it from one that catches up."""
+    """A slow stream of junk becomes a flood, perhaps after a pause."""
     if senders.is_crowd:
         udp_flood(stage, senders, victim)
         return
     size, ports = stage.count(8, 1440), (stage.port(), stage.rng.choice(STREAM_PORTS))
     payload, rate = payloads(stage.rng, stage.rng.choice(["constant", "random"]), size), stage.between(2, 40)
-    stage.tape.mark = NORMAL
+    stage.tape.mark, calm_ends = NORMAL, stage.start - stage.between(0.001, 3)
     for sent in range(int(rate * stage.between(1, 10)) + 4, 0, -1):
-        stage.tape.udp(stage.start - sent / rate, senders.hosts[0], victim, *ports, payload())
+        stage.tape.udp(calm_ends - sent / rate, senders.hosts[0], victim, *ports, payload())
     slowest, proof = (_FAST, Proof(40)) if size < 900 else (8000, Proof(150))
     senders = senders._replace(rate=stage.between(slowest, 300_000))
     for time, sender in packets_of(stage, senders, "udp-flood", proof):
