@@ -12,7 +12,7 @@ from floodward.detect.response import block_for
 from floodward.detect.vote import NORMAL, Ensemble, vote
 from floodward.flows import events, services, tcp
 from floodward.flows.columns import COLUMNS, ROW
-from floodward.flows.features import leave_others_out, write_features
+from floodward.flows.features import copy_own_columns, write_features
 from floodward.flows.sighting import host_key
 from floodward.flows.table import find, lost, wipe
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
@@ -57,7 +57,23 @@ class _Court(NamedTuple):
     vote_weights: Array
     row: Array
     row_values: Array
+    own_values: Array  # the same without other hosts' traffic
     allowed: Array  # per network: the halves of its address, then those of its mask
+
+
+class Jury(NamedTuple):
+    """A model made ready to vote in one engine. Any thread may make one."""
+
+    model: Model
+    ensemble: Ensemble
+
+    @classmethod
+    def of(cls, model: Model) -> "Jury":
+        return cls(model, model.ensemble(COLUMNS))
+
+
+def _network_rows(networks: Iterable[Network]) -> Array:
+    return np.array([network_halves(network) for network in networks], np.int64).reshape(-1, 4)
 
 
 class Engine:
@@ -70,16 +86,14 @@ class Engine:
         allowed: Iterable[Network] = (),
         captured: bool = False,
     ) -> None:
-        self._classes = model.classes
+        self.model = model
         self._packets = 0
         self._tracker = new_tracker()
         self._status = np.array([(0, 0, 0, captured, policy == "paper", model.finished_connections)], _STATUS)
         row = np.zeros(1, ROW)
-        networks = np.array([network_halves(network) for network in allowed], np.int64).reshape(-1, 4)
+        rows = row, row.view(np.float32), np.zeros(len(COLUMNS), np.float32)
         weights = evidence.vote_weights(model.classes)
-        self._court = _Court(
-            self._status, model.ensemble(COLUMNS), weights, row, row.view(np.float32), networks
-        )
+        self._court = _Court(self._status, model.ensemble(COLUMNS), weights, *rows, _network_rows(allowed))
         self._verdicts, self._decisions = np.empty(0, np.uint8), np.empty(0, evidence.DECISION)
         arguments = (self._tracker, self._court, np.empty(0, PACKET), self._verdicts, self._decisions)
         # Numba takes longer to work out the types of these nested tuples than to judge a small batch.
@@ -99,12 +113,23 @@ class Engine:
             self._verdicts, self._decisions = np.empty(count, np.uint8), np.empty(count, evidence.DECISION)
         self._packets += count
         decided = self._judge_all(self._tracker, self._court, packets, self._verdicts, self._decisions)
-        behaviour = self._tracker.behaviour
+        behaviour, classes = self._tracker.behaviour, self.model.classes
         blocks = [
-            block_for(decision, packets[decision["position"]], self._classes[decision["attack"]], behaviour)
+            block_for(decision, packets[decision["position"]], classes[decision["attack"]], behaviour)
             for decision in self._decisions[:decided]
         ]
         return Outcome(self._verdicts[:count], blocks)
+
+    def use(self, jury: Jury) -> None:
+        """Vote with another model from now on. Connections and evidence are kept."""
+        self.model = jury.model
+        self._status["finished_connections"] = jury.model.finished_connections
+        weights = evidence.vote_weights(jury.model.classes)
+        self._court = self._court._replace(ensemble=jury.ensemble, vote_weights=weights)
+
+    def allow(self, networks: Iterable[Network]) -> None:
+        """Replace the networks whose hosts are never blocked."""
+        self._court = self._court._replace(allowed=_network_rows(networks))
 
     def forgive(self, address: Address) -> None:
         self._forgive(self._tracker, *address_halves(address))
@@ -195,6 +220,9 @@ def _try(tracker: Tracker, court: _Court, connection: Record, packet: Record, de
         decision.scope = evidence.weigh(behaviour, connection, sighting, court.vote_weights[attack], is_own)
     if decision.scope != evidence.NOTHING:
         decision.attack = attack
+        deciding = court.own_values if is_own and not status.finished_connections else court.row_values
+        for column in range(len(deciding)):
+            decision.row[column] = deciding[column]
         until = sighting.now + (BLOCK_S if status.captured else _HANDOVER_S)
         evidence.sentence(behaviour, connection, sighting, decision, until)
         if decision.scope == evidence.CROWD:
@@ -211,8 +239,8 @@ def _vote(tracker: Tracker, court: _Court, connection: Record) -> tuple[int, boo
         # Such a model knows only the shared windows: the sender must have filled about half of them itself.
         pair = tracker.behaviour.pairs.records[tracker.sighting[0].pair]
         return attack, bool(4 * pair.tally[events.SECOND, events.OPENED] >= connection.host_size[0])
-    leave_others_out(court.row_values)
-    alone = vote(court.ensemble, court.row_values)
+    copy_own_columns(court.row_values, court.own_values)
+    alone = vote(court.ensemble, court.own_values)
     return (attack, False) if alone == NORMAL else (alone, True)
 
 

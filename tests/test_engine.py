@@ -7,8 +7,9 @@ from floodward.detect.blocks import DEFER, DROP, PASS, SETTLE
 from floodward.detect.inputs import Input
 from floodward.detect.members import LEAF, Tree
 from floodward.detect.model import Model
-from floodward.engine import Engine
+from floodward.engine import Engine, Jury
 from floodward.flows import meters
+from floodward.flows.columns import ROW
 from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN
 from floodward.packets.headers import parse
 from floodward.traffic.tape import Tape, host
@@ -247,3 +248,32 @@ def test_a_subscribers_acknowledgements_are_no_requests(received, blocked):
             bytes(received),
         )
     assert bool(run(Engine(flagging("pair_segments_second", 20)), tape)[1]) == blocked
+
+
+def test_a_block_keeps_the_row_that_decided_it():
+    (block,) = run(Engine(flagging("pair_streak", 20.5)), syns(60))[1]
+    (row,) = np.frombuffer(block.row, ROW)
+    assert (row["pair_streak"], row["crowd_packets_second"]) == (30, 0)
+
+
+def test_a_new_model_votes_on_what_was_seen_before_it():
+    engine = Engine(NEVER)
+    assert run(engine, syns(60))[1] == []
+    engine.use(Jury.of(flagging("pair_streak", 50)))
+    assert [block.attack for block in run(engine, syns(12, start=0.6, port=81))[1]] == ["flood"]
+
+
+def test_allowed_networks_can_change():
+    engine = Engine(flagging("pair_streak", 5))
+    engine.allow([ip_network("10.0.0.0/30")])
+    assert run(engine, syns(60))[1] == []
+    engine.allow([])
+    assert len(run(engine, syns(12, start=0.6, port=81))[1]) == 1
+
+
+@pytest.mark.parametrize(("burst", "blocks"), [(100, 0), (200, 1)])
+def test_a_stalled_flow_is_owed_what_it_would_have_sent(burst, blocks):
+    tape = Tape()
+    for time in [*np.arange(0, 10, 0.02), *(12 + np.arange(burst) * 1e-5)]:
+        tape.udp(time, ATTACKER, VICTIM, 4000, 5004, b"reading")
+    assert len(run(Engine(flagging("flow_surplus", 12)), tape)[1]) == blocks

@@ -1,6 +1,6 @@
 """What the engine decides: a verdict on each held packet, and blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from floodward.packets.batch import Address
@@ -34,3 +34,6 @@ class Block:
     time: float
     after_s: float  # since the attack's first packet
     spared: tuple[Address, ...] = ()  # sources that a crowd's limit does not apply to
+    row: bytes = field(
+        default=b"", repr=False
+    )  # the features at the deciding vote, as float32 in COLUMNS order

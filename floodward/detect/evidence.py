@@ -6,6 +6,7 @@ from floodward.detect.enforcement import ANY_PORT, is_covered
 from floodward.flows import events, services
 from floodward.flows import sighting as seen
 from floodward.flows.behaviour import Behaviour, attack_start
+from floodward.flows.columns import COLUMNS
 from floodward.kernel import Array, Record, step
 from floodward.packets.batch import OUTSIDE
 
@@ -38,6 +39,7 @@ DECISION = np.dtype(
         ("position", "i8"),  # of the packet that decided it
         ("after_s", "f8"),
         ("client_of", "i8"),  # what the pairs of the victim's clients hold
+        ("row", "f4", len(COLUMNS)),
         ("port", "i4", 2),  # source and destination, or ANY_PORT
         ("scope", "u1"),
         ("attack", "u1"),

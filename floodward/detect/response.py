@@ -57,6 +57,7 @@ def block_for(decision: Record, packet: Record, attack: str, behaviour: Behaviou
         time=float(packet["time"]),
         after_s=float(decision["after_s"]),
         spared=known_clients(behaviour, decision["client_of"]) if is_limit else (),
+        row=decision["row"].tobytes(),
     )
 
 

@@ -19,7 +19,7 @@ _WEB_PORTS = (80, 443, 8000, 8080, 8443)
 _BROKER_PORTS = (1883, 8883)
 _HTTP_METHODS = tuple(int.from_bytes(method, "big") for method in (b"GET ", b"POST", b"HEAD", b"PUT "))
 _MQTT_CONNECT = int.from_bytes(b"MQTT", "big")
-_DHCP_SERVER, _DHCP_CLIENT = 67, 68  # ports; the first is also the key of a host that stands for all servers
+_DHCP_SERVER, _DHCP_CLIENT = 67, 68
 
 _FADE_STEP_S = 0.002  # shorter gaps are saved up, to spare the exponentials
 _FADED_AWAY = 20.0
@@ -29,6 +29,7 @@ _KNOWN_S = 3600.0
 _INVITATION_S = 6.0
 _PAUSE_S, _LULL_S = 2.0, 0.25
 _FAST_BURST = 4.0
+_HABIT_FORMS_S, _HABIT_LASTS_S = 0.25, 10.0
 
 _TALLIED = [
     ("faded_at", "f8"),
@@ -85,6 +86,7 @@ CROWD = record_type(
     ]
 )
 _MEMO = record_type([("time", "f8")])
+_DHCP_REQUESTS = np.dtype([("unserved", "f8"), ("latest", "f8")])
 
 
 class Behaviour(NamedTuple):
@@ -92,10 +94,12 @@ class Behaviour(NamedTuple):
     pairs: Table
     crowds: Table
     memos: Table  # when a pair or a host last used a port, or a host last called out to a group
+    dhcp_requests: Array
 
 
 def new_behaviour() -> Behaviour:
-    return Behaviour(new_table(HOST, 16), new_table(PAIR, 16), new_table(CROWD, 14), new_table(_MEMO, 17))
+    tables = new_table(HOST, 16), new_table(PAIR, 16), new_table(CROWD, 14), new_table(_MEMO, 17)
+    return Behaviour(*tables, np.zeros(1, _DHCP_REQUESTS))
 
 
 @step
@@ -136,7 +140,7 @@ def tally_packet(
     if happened[events.OPENED]:
         _note_opening(behaviour.memos, sender, pair, connection, sighting, happened)
         if happened[events.HOSTS]:
-            pair.answered = _is_expected(behaviour.hosts, sighting)
+            pair.answered = _note_first_contact(behaviour, sighting)
             happened[events.HOSTS_ANSWERED] = pair.answered
         happened[events.BARE] = connection.opening == seen.SYN and not packet.has_tcp_options
     if is_sent:
@@ -162,22 +166,23 @@ def tally_packet(
 
 
 @step
-def _is_expected(hosts: Table, sighting: Record) -> bool:
-    """Whether a first contact between two hosts is no search for hosts, even if it goes unanswered."""
+def _note_first_contact(behaviour: Behaviour, sighting: Record) -> bool:
+    """Count DHCP's requests and checks. True if this contact is no search for hosts, even if unanswered."""
+    hosts, requests = behaviour.hosts, behaviour.dhcp_requests[0]
     now, ports = sighting.now, (sighting.src_port, sighting.dst_port)
     is_udp = sighting.protocol == services.UDP_CODE
     if is_udp and ports == (_DHCP_CLIENT, _DHCP_SERVER):
-        note_sought(hosts, _DHCP_SERVER, now)
+        requests.unserved = requests.unserved / (1 + now - requests.latest) + 1
+        requests.latest = now
     is_probe = sighting.protocol > services.UDP_CODE
     if not (is_probe or (is_udp and ports == (_DHCP_SERVER, _DHCP_CLIENT))):
         return False
     if now - hosts.records[find(hosts, sighting.dst)].heard_at < _KNOWN_S:
         return True
     # For each device that asks, a DHCP server checks that an address is free, and then offers it.
-    server = hosts.records[find(hosts, _DHCP_SERVER)]
-    if now - server.sought_at > _INVITATION_S or (is_probe and server.sought <= 0):
+    if now - requests.latest > _INVITATION_S or (is_probe and requests.unserved <= 0):
         return False
-    server.sought -= is_probe
+    requests.unserved -= is_probe
     return True
 
 
@@ -267,11 +272,22 @@ def _note_manner(
         connection.payload_head = pair.payload_head = crowd.payload_head = packet.payload_head
         connection.payload_digest = pair.payload_digest = crowd.payload_digest = packet.payload_digest
     if not sighting.is_new:
+        if connection.protocol != services.TCP_CODE:
+            _note_pace(connection, sighting.now)
         weight = 1 / min(connection.packets[0] - 1, 16)
         connection.gap_s += (sighting.now - connection.last_sent - connection.gap_s) * weight
         connection.repeat_share += (happened[events.REPEATS] - connection.repeat_share) * weight
         connection.scrambled_share += (happened[events.SCRAMBLED] - connection.scrambled_share) * weight
     connection.last_sent = sighting.now
+
+
+@step
+def _note_pace(connection: Record, now: float) -> None:
+    """A stream that catches up after a stall is as fast as a flood, but sends only what it was owed."""
+    gap_s = now - connection.last_sent
+    connection.owed = connection.owed / (1 + gap_s) + connection.habit * gap_s - 1
+    span_s = min(max(now - connection.started, _HABIT_FORMS_S), _HABIT_LASTS_S)
+    connection.habit = connection.habit * max(1 - gap_s / span_s, 0) + 1 / span_s
 
 
 @step

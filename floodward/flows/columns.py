@@ -19,9 +19,9 @@ KDD_COLUMNS = KDD_BASIC + KDD_WINDOWS
 # fmt: off
 FLOW_COLUMNS = (
     "opening", "application", "to_group", "to_system_port", "from_system_port", "invited", "payload_size",
-    "is_fragment", "oversize", "overlap", "flow_packets", "flow_replies", "flow_rate", "flow_refusals",
-    "flow_repeat_share", "flow_scrambled_share", "flow_segment_size", "sender_saturated", "sender_proven",
-    "sender_silent_hosts", "sender_silent_share", "sender_backlog_s",
+    "is_fragment", "oversize", "overlap", "flow_packets", "flow_replies", "flow_rate", "flow_owed",
+    "flow_surplus", "flow_refusals", "flow_repeat_share", "flow_scrambled_share", "flow_segment_size",
+    "sender_saturated", "sender_proven", "sender_silent_hosts", "sender_silent_share", "sender_backlog_s",
     "pair_streak", "pair_streak_s", "pair_unfinished", "pair_unfinished_share", "pair_backlog_s",
     "pair_repeat_share", "pair_scrambled_share", "pair_reply_share",
 )

@@ -50,6 +50,8 @@ CONNECTION = record_type(
         ("payload_digest", "i8"),
         ("last_sent", "f8"),
         ("gap_s", "f4"),
+        ("habit", "f4"),  # packets a second
+        ("owed", "f4"),  # packets by which it lags behind that habit; negative when it is ahead
         ("repeat_share", "f4"),
         ("scrambled_share", "f4"),
         # What the engine made of it.

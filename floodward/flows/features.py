@@ -72,10 +72,10 @@ def write_features(
 
 
 @step
-def leave_others_out(values: Array) -> None:
-    """Blank every column that another host could have filled."""
-    for column in range(_FIRST_SHARED, len(values)):
-        values[column] = 0
+def copy_own_columns(values: Array, alone: Array) -> None:
+    """Leave blank every column that another host could have filled."""
+    for column in range(_FIRST_SHARED):
+        alone[column] = values[column]
 
 
 @step
@@ -100,6 +100,8 @@ def _write_flow(row: Record, connection: Record, sighting: Record, packet: Recor
     row.flow_packets = connection.packets[tcp.ORIGINATOR]
     row.flow_replies = connection.packets[tcp.RESPONDER]
     row.flow_rate = 0 if sighting.is_new else 1 / max(connection.gap_s, _SHORTEST_GAP_S)
+    row.flow_owed = max(connection.owed, 0)
+    row.flow_surplus = max(-connection.owed, 0)
     row.flow_refusals = connection.refusals
     row.flow_repeat_share = connection.repeat_share
     row.flow_scrambled_share = connection.scrambled_share

@@ -81,7 +81,9 @@ def host_sweep(stage: Stage, attacker: Host, _victim: Host) -> None:
     needed = 36
     if kind not in ("resolve", "echo") and stage.chance(0.1):
         # A new port for every host is how a peer-to-peer program starts, too.
-        ports, needed, at_once = list(range(1, 65536)), *((400, 400) if has_lookalikes else (36, 120))
+        ports = list(range(1, 65536))
+        if has_lookalikes:
+            needed = at_once = 400
     alive, tries = stage.rng.choice([0, 0.02, 0.1, 0.3]), stage.rng.choice([1, 1, 2, 3])
     live_state, pause = stage.rng.choice(["open", "closed"]), stage.between(0.1, 2)
     for sent, time in enumerate(
