@@ -91,13 +91,16 @@ def _source_ports(stage: Stage, one_flow: bool) -> Callable[[], int]:
     )
 
 
-def _lead_in(stage: Stage, senders: Senders) -> list[float]:
+def _calm(stage: Stage, rate: float) -> list[float]:
     """Times of a slow, healthy flow that the switch is already forwarding when it turns into the flood."""
+    stage.tape.mark = NORMAL
+    return [stage.start - sent / rate for sent in range(int(rate * stage.between(2, 30)) + 4, 0, -1)]
+
+
+def _lead_in(stage: Stage, senders: Senders) -> list[float]:
     if senders.is_crowd or senders.rate < _FAST or stage.chance(0.6):
         return []
-    stage.tape.mark = NORMAL
-    rate = stage.between(1, 35)
-    return [stage.start - sent / rate for sent in range(int(rate * stage.between(2, 30)) + 4, 0, -1)]
+    return _calm(stage, stage.between(1, 35))
 
 
 def _lead_in_udp(
@@ -200,18 +203,20 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
 
 
 def turned_stream(stage: Stage, senders: Senders, victim: Host) -> None:
-    """A slow stream of junk becomes a flood, perhaps after a pause."""
+    """A flood of junk to a port where streams go. It may have been a slow stream, until a pause."""
     if senders.is_crowd:
         udp_flood(stage, senders, victim)
         return
     size, ports = stage.count(8, 1440), (stage.port(), stage.rng.choice(STREAM_PORTS))
     payload, rate = payloads(stage.rng, stage.rng.choice(["constant", "random"]), size), stage.between(2, 40)
-    stage.tape.mark, calm_ends = NORMAL, stage.start - stage.between(0.001, 3)
-    for sent in range(int(rate * stage.between(1, 10)) + 4, 0, -1):
-        stage.tape.udp(calm_ends - sent / rate, senders.hosts[0], victim, *ports, payload())
-    slowest, proof = (_FAST, Proof(40)) if size < 900 else (8000, Proof(150))
-    senders = senders._replace(rate=stage.between(slowest, 300_000))
-    for time, sender in packets_of(stage, senders, "udp-flood", proof):
+    slowest, needed = (_FAST, 24) if size < 900 else (8000, 150)
+    senders, owed = senders._replace(rate=stage.between(slowest, 300_000)), 0.0
+    if stage.chance(0.6):
+        pause = stage.between(0.001, 3)
+        owed = rate * pause
+        for time in _calm(stage, rate):
+            stage.tape.udp(time - pause, senders.hosts[0], victim, *ports, payload())
+    for time, sender in packets_of(stage, senders, "udp-flood", Proof(needed), delay=owed / senders.rate):
         stage.tape.udp(time, sender, victim, *ports, payload())
 
 

@@ -169,13 +169,13 @@ def _fastest_stream(size: int, style: str, receiver: str) -> float:
     return 5000 if size >= 155 else {"gone": 150, "silent": 2500}.get(receiver, 8000)
 
 
-def _with_stalls(stage: Stage, times: list[float], rate: float, is_refused: bool) -> list[float]:
+def _with_stalls(stage: Stage, times: list[float], rate: float) -> list[float]:
     """The sender or its link stops now and then, and what has queued up leaves at once."""
-    gap, position = stage.between(3e-6, 1e-4), 0
-    # Once it is refused, only the stream's own habit tells its backlog from the start of a flood.
-    while (position := position + stage.count(200 if is_refused else 10, 600)) < len(times):
+    # Only the stream's own habit tells its backlog from the start of a flood, so one forms first.
+    gap, position = stage.between(3e-6, 1e-4), int(min(rate / 3, len(times) / 3))
+    while (position := position + stage.count(10, 600)) < len(times):
         pause = stage.between(0.3 if rate < 500 else 0.05, 3)
-        queued = min(int(rate * pause), len(times) - position, 20 if is_refused and rate < 80 else 400)
+        queued = min(int(rate * pause), len(times) - position, 400)
         resumed = times[position] + pause
         shift = resumed + queued * gap - times[min(position + queued, len(times) - 1)]
         times[position:] = [
@@ -192,7 +192,7 @@ def stalling_stream(stage: Stage, client: Host, server: Host) -> None:
 
 def udp_stream(stage: Stage, client: Host, server: Host, stalls: bool = False) -> None:
     """Video, voice or telemetry. Its receiver may be silent, or gone."""
-    style = stage.rng.choice([*STRUCTURED, "rtp", "constant", "random"])
+    style = stage.rng.choice([*STRUCTURED, "rtp", *["constant", "random"] * (1 + stalls)])
     is_plain = style in STRUCTURED
     size = stage.rng.choice([stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
@@ -209,8 +209,8 @@ def udp_stream(stage: Stage, client: Host, server: Host, stalls: bool = False) -
             + 5
         )
         times = stage.times(rate / flows, count, is_thinned)
-        if stalls and is_plain:  # a backlog of junk is just how a flood begins
-            times = _with_stalls(stage, times, rate / flows, is_refused=receiver == "gone")
+        if stalls:
+            times = _with_stalls(stage, times, rate / flows)
         for sent, time in enumerate(times):
             stage.tape.mark = NORMAL
             packet = stage.tape.udp(time, client, server, *ends, payload())
