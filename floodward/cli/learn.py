@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from floodward.cli.devices import state_dir_option
 from floodward.cli.scan import address
 from floodward.errors import FloodwardError
 
@@ -48,6 +49,7 @@ class Training(NamedTuple):
     scenes: int
     select_features: bool
     known_attacks: bool
+    state_dir: Path
 
 
 def _records(training: Training) -> "KddRecords":
@@ -95,10 +97,13 @@ def _tuned(training: Training) -> "Model":
 
 def _default(training: Training) -> "Model":
     from floodward.learn.default import train_default
+    from floodward.learn.material import marked_mistakes
 
     if training.all_features:
         raise FloodwardError("--all-features is not for the default recipe, which learns from packets.")
-    return train_default(training.material, training.seed, training.scenes)
+    if mistakes := marked_mistakes(training.state_dir):
+        click.echo(f"Blocks marked as mistakes in {training.state_dir}, learned as harmless: {len(mistakes)}")
+    return train_default(training.material._replace(mistakes=mistakes), training.seed, training.scenes)
 
 
 RECIPES: dict[str, Callable[[Training], "Model"]] = {
@@ -154,6 +159,7 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
     is_flag=True,
     help="For tuned: make the fewest errors on traffic like FILE's, and catch fewer new attacks.",
 )
+@state_dir_option
 @_ATTACKERS
 @_SCENES
 @SEED
@@ -164,6 +170,7 @@ def train(
     all_features: bool,
     select_features: bool,
     known_attacks: bool,
+    state_dir: Path,
     attackers: tuple["Network", ...],
     scenes: int,
     seed: int,
@@ -184,7 +191,7 @@ def train(
     recipe = recipe or ("paper" if are_records_alone else "default")
     with Console(stderr=True).status(f"Training the {recipe} recipe"):
         model = RECIPES[recipe](
-            Training(material, all_features, seed, scenes, select_features, known_attacks)
+            Training(material, all_features, seed, scenes, select_features, known_attacks, state_dir)
         )
     save_model(model, out)
     members = len(model.members) + len(model.forests)

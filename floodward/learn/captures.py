@@ -114,10 +114,10 @@ def _is_busy(rows: Array) -> Array:
     return is_busy
 
 
-def capture_examples(capture: LabelledCapture, seed: int) -> Examples:
+def capture_examples(capture: LabelledCapture, seed: int, per_batch: int = _ROWS_PER_BATCH) -> Examples:
     rng = np.random.default_rng(seed)
     parts, attack_votes = [], 0
     for moments in voting_moments(packets_of(capture.path)):
-        parts.append(pick(moments.rows, _marks(capture, moments, attack_votes), _ROWS_PER_BATCH, rng))
+        parts.append(pick(moments.rows, _marks(capture, moments, attack_votes), per_batch, rng))
         attack_votes += int(is_attack(capture, moments.packets).sum())
     return join(parts)

@@ -18,7 +18,7 @@ from floodward.detect.model import Model
 from floodward.errors import FloodwardError
 from floodward.flows.columns import COLUMNS, KDD_COLUMNS
 from floodward.kernel import Array
-from floodward.learn.captures import capture_examples
+from floodward.learn.captures import LabelledCapture, capture_examples
 from floodward.learn.examples import Examples, generated_examples, join, kdd_examples, kdd_records
 from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
 from floodward.learn.kdd import join_records, read_kdd
@@ -34,6 +34,8 @@ _TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 11, 1.0, 2.0, 0.5
 # A false flag costs more than a late one, since an attack goes on and is voted on again.
 _NORMAL_WEIGHT = 3.0
 _SCOUTS, _SCOUTS_SEE_ONE_IN, _PLAIN_ROWS = 6, 40, 250_000
+# A mistake is a few rows among many generated attacks that resemble them.
+_CORRECTION_COPIES, _ROWS_PER_CORRECTION = 12, 200
 # A port's name says which service is attacked, not whether it is.
 _UNREAD = ("service",)
 
@@ -103,8 +105,8 @@ def _worth_learning(examples: Examples, seed: int) -> Examples:
     return Examples(examples.rows[is_kept], examples.labels[is_kept])
 
 
-def fit_default(examples: Examples, seed: int) -> Model:
-    rows, labels = _worth_learning(examples, seed)
+def fit_default(examples: Examples, seed: int, corrections: Sequence[Examples] = ()) -> Model:
+    rows, labels = join([_worth_learning(examples, seed), *list(corrections) * _CORRECTION_COPIES])
     inputs = scale_inputs(_inputs(), COLUMNS, rows)
     derived = derive_inputs(inputs, COLUMNS, rows)
     fits = [_fit_network, *[_fit_tree] * _TREES, _fit_bayes]
@@ -119,4 +121,9 @@ def train_default(material: Material, seed: int, scenes: int) -> Model:
     has_attackers = any(capture.attackers and capture.attack == UNNAMED for capture in material.captures)
     if has_attackers and CLASSES.index(UNNAMED) not in real.labels:
         raise FloodwardError("The attackers send too little to learn from: it takes a few hundred packets.")
-    return fit_default(join([synthetic_examples(material.record_files, seed, scenes), real]), seed)
+    corrections = [
+        capture_examples(LabelledCapture(path), seed, _ROWS_PER_CORRECTION) for path in material.mistakes
+    ]
+    return fit_default(
+        join([synthetic_examples(material.record_files, seed, scenes), real]), seed, corrections
+    )

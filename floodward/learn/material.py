@@ -34,6 +34,7 @@ _TRAINING_RECORDS = "nsl-kdd/KDDTrain+.txt"
 class Material(NamedTuple):
     record_files: list[Path]
     captures: list[LabelledCapture]
+    mistakes: Sequence[Path] = ()  # captures of harmless traffic that was blocked
 
     def records(self, columns: Sequence[str]) -> KddRecords:
         """All of it as records of finished connections."""
@@ -58,6 +59,11 @@ def gather(paths: Sequence[Path], attackers: Sequence[Network]) -> Material:
     _check_attackers(attackers, own_captures)
     material.captures.extend(own_captures)
     return material
+
+
+def marked_mistakes(state_dir: Path) -> list[Path]:
+    """The evidence of blocks that were marked as mistakes, at a lone controller or at named ones."""
+    return sorted([*state_dir.glob("mistakes/*.pcap"), *state_dir.glob("*/mistakes/*.pcap")])
 
 
 def _check_attackers(attackers: Sequence[Network], captures: list[LabelledCapture]) -> None:

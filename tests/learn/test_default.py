@@ -57,6 +57,21 @@ def test_a_model_learns_an_attack_from_a_users_capture(tmp_path):
     assert (block["source"], block["attack"]) == (ATTACKER, "attack")
 
 
+def quick_pings(tape, sender, target):
+    for number in range(400):
+        tape.echo(number / 300, sender, target, 7, number, bytes(56))
+        tape.echo(number / 300 + 0.001, target, sender, 7, number, bytes(56), reply=True)
+
+
+def test_a_block_marked_as_a_mistake_is_not_made_again(tmp_path):
+    evidence = write_capture(tmp_path / "north/mistakes/1.pcap", quick_pings)
+    flood, model = write_capture(tmp_path / "flood.pcap", syn_flood), tmp_path / "mine.npz"
+    assert json.loads(run("scan", evidence, "--json"))["blocks"]
+    assert "harmless: 1" in run("train", "--state-dir", tmp_path, "--scenes", 200, "--out", model)
+    assert json.loads(run("scan", evidence, "--json", "--model", model))["blocks"] == []
+    assert json.loads(run("scan", flood, "--json", "--model", model))["blocks"]
+
+
 def test_evaluate_scores_a_captures_connections(tmp_path):
     capture = write_capture(tmp_path / "flood.pcap", syn_flood)
     scores = json.loads(run("evaluate", capture, "--attacker", ATTACKER, "--json"))
