@@ -1,0 +1,1 @@
+"""Training and testing the cross-site scripting model. Needs the `xss` extra."""

@@ -1,0 +1,1 @@
+"""Values from HTTP requests to verdicts on cross-site scripting."""
