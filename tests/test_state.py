@@ -157,6 +157,7 @@ def test_a_damaged_file_is_refused_and_kept(tmp_path, damage):
         replace(DEVICE, learned=["10.0.0.q"]),
         replace(DEVICE, fixed=["10.0.0.q"]),
         replace(BAN, source="10.0.0.q"),
+        replace(BAN, target="10.0.0.q"),
         OutsideBan(replace(BAN, source="10.0.0.q")),
         Host("a", MAC, "lamp", ("10.0.0.q",), True),
         Host("a", MAC, "lamp", (), True, (replace(BAN, source="10.0.0.q"),)),

@@ -35,8 +35,8 @@ def check_claims(subdomain: str, records: list[Record], known: Records) -> None:
 def _check_ban(ban: Ban, subdomain: str, mac: str | None) -> None:
     if (ban.subdomain, ban.mac) != (subdomain, mac):
         raise ValueError(f"{subdomain} reports a block that is not its own")
-    if ban.source:
-        ip_address(ban.source)
+    for address in filter(None, (ban.source, ban.target)):
+        ip_address(address)
     if mac and ban.key != mac:
         try:
             rules.add_rule(pipeline.block(ban.match), cookie=0)

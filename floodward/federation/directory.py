@@ -63,7 +63,7 @@ class Directory:
         if either is None or record == old:
             return
         self._index(key, record)
-        self._store.put(type(either), key, record)  # type: ignore[type-var]
+        self._store.put(type(either), key, record)
         self.changed(old, record)
         if isinstance(record, Host):
             for ban in record.bans:

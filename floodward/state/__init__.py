@@ -3,6 +3,8 @@
 from floodward.state.database import DATABASE
 from floodward.state.folder import folders, in_use, read, submit
 from floodward.state.records import (
+    FOREVER,
+    MANUAL,
     Attachment,
     Ban,
     Counts,
@@ -16,23 +18,34 @@ from floodward.state.records import (
     Text,
     Trunk,
 )
+from floodward.state.reports import Allowed, Case, Report, Sample, Status, Stranger, Totals, XssAlert
 from floodward.state.store import Store
 
 __all__ = [
     "DATABASE",
+    "FOREVER",
+    "MANUAL",
+    "Allowed",
     "Attachment",
     "Ban",
+    "Case",
     "Counts",
     "Device",
     "Host",
     "Mac",
     "OutsideBan",
     "Place",
+    "Report",
     "Request",
+    "Sample",
     "Session",
+    "Status",
     "Store",
+    "Stranger",
     "Text",
+    "Totals",
     "Trunk",
+    "XssAlert",
     "folders",
     "in_use",
     "read",

@@ -11,7 +11,7 @@ import msgspec
 
 from floodward import home
 from floodward.errors import FloodwardError
-from floodward.state.records import REQUESTS, TABLES, VERSION, Changes, from_json
+from floodward.state.schema import REQUESTS, TABLES, VERSION, Changes, from_json
 
 DATABASE = "floodward.db"
 DAMAGED = "damaged.db"

@@ -10,7 +10,8 @@ from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.database import DATABASE
-from floodward.state.records import REQUESTS, TABLES, Changes, Device, Request, Stored, as_json, from_json
+from floodward.state.records import Device, Request
+from floodward.state.schema import REQUESTS, TABLES, Changes, Stored, as_json, from_json
 
 LOCK = "controller.lock"
 ANSWER_WITHIN_S = 5

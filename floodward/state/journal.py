@@ -13,7 +13,7 @@ import msgspec
 
 from floodward import home
 from floodward.state.database import DamagedError, explained
-from floodward.state.records import REQUESTS, TABLES, VERSION, Changes
+from floodward.state.schema import REQUESTS, TABLES, VERSION, Changes
 
 LINK = "journal"
 MEMORY = Path("/dev/shm")

@@ -1,14 +1,15 @@
 """The records that a controller stores."""
 
-from collections.abc import Iterator
+from hashlib import blake2b
 from ipaddress import ip_address
-from typing import Annotated, Literal, TypeAlias, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 
 from floodward.detect.blocks import Match, Scope
 
-VERSION = 1
+MANUAL = "manual"  # the attack of a block that the operator made
+FOREVER = 7258118400.0  # the year 2200: JSON has no infinity
 
 Mac = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{2}(:[0-9a-f]{2}){5}\Z")]
 Text = Annotated[str, msgspec.Meta(max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
@@ -90,6 +91,12 @@ class Ban(msgspec.Struct, frozen=True):
     offences: int
     place: Place | None = None  # the port that it stays with, if it was earned after an unauthenticated move
 
+    @property
+    def id(self) -> str:
+        """From the fields that stay the same in every subdomain, after a move and after a restart."""
+        fields = f"{float(self.since)} {self.attack} {self.source} {self.target}"
+        return blake2b(fields.encode(), digest_size=4).hexdigest()
+
 
 class Host(msgspec.Struct, frozen=True, tag=True):
     """What other controllers are told about a device. It is certified while it is present."""
@@ -161,53 +168,18 @@ class Counts(msgspec.Struct, frozen=True):
 
 
 class Request(msgspec.Struct, frozen=True):
-    """What the command line asks of the controller."""
+    """What the operator asks of a controller."""
 
-    action: Literal["approve", "reset", "reload", "retire"]
+    action: Literal[
+        "approve", "reset", "reload", "retire", "block", "unblock", "mistake", "allow", "disallow", "load"
+    ]
     macs: tuple[Mac, ...] = ()
-    subdomain: str = ""  # the one to retire
+    subdomain: Text = ""  # the one to retire, or to carry this out; otherwise every one that it concerns
+    addresses: tuple[Text, ...] = ()
+    ids: tuple[Text, ...] = ()  # of blocks
+    seconds: Annotated[float, msgspec.Meta(gt=0)] | None = None  # of a block; None until it is lifted
+    text: str = ""  # the entry to allow or disallow, or the model to load
 
-
-Stored = TypeVar("Stored", Device, Ban, Host, OutsideBan, Attachment, Trunk, Counts)
-TABLES: dict[type, str] = {
-    Device: "devices",
-    Ban: "blocks",
-    Host: "hosts",
-    OutsideBan: "outside_blocks",
-    Attachment: "attachments",
-    Trunk: "trunks",
-    Counts: "counts",
-}
-REQUESTS = "requests"
-
-# By table and key: the record as JSON, or None to delete it.
-Changes: TypeAlias = dict[tuple[str, str], str | None]
-
-
-def from_json(text: str, kind: type[Stored]) -> Stored:
-    record = msgspec.json.decode(text, type=kind)
-    try:
-        for address in _addresses_in(record):
+    def __post_init__(self) -> None:
+        for address in self.addresses:
             ip_address(address)
-    except ValueError as error:
-        raise msgspec.ValidationError(str(error)) from error
-    return record
-
-
-def _addresses_in(record: msgspec.Struct) -> Iterator[str]:
-    """No more than is checked on the bus, or a peer could have a record stored that stops the next start."""
-    match record:
-        case Device():
-            yield from record.fixed + record.learned + record.former
-        case Host():
-            yield from record.addresses + record.fixed
-            for ban in record.bans:
-                yield from _addresses_in(ban)
-        case OutsideBan():
-            yield from _addresses_in(record.ban)
-        case Ban(source=str(source)) if source:
-            yield source
-
-
-def as_json(record: msgspec.Struct) -> str:
-    return msgspec.json.encode(record).decode()

@@ -16,7 +16,8 @@ from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.folder import lock
-from floodward.state.records import REQUESTS, TABLES, Request, Stored, as_json
+from floodward.state.records import Request
+from floodward.state.schema import REQUESTS, TABLES, Stored, as_json
 
 WRITE_EVERY_S = 0.04
 RETRY_EVERY_S = 1
