@@ -179,3 +179,15 @@ def test_approval_without_a_controller_vouches_for_a_move_too(tmp_path, standing
         store.put(Device, MAC, replace(DEVICE, standing=standing, moved_from=DEVICE.place))
     state.submit(tmp_path, Request("approve", (MAC, "02:00:00:00:00:99")))
     assert [(device.standing, device.moved_from) for device in state.read(tmp_path, Device)] == [after]
+
+
+def test_a_start_deletes_only_the_empty_journals_of_dead_controllers(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "MEMORY", tmp_path)
+    monkeypatch.setattr(journal, "ABANDONED_AFTER_S", -1)
+    empty, unsaved = tmp_path / "floodward-1-a", tmp_path / "floodward-2-b"
+    with closing(Store(tmp_path / "running")):
+        empty.touch()
+        unsaved.write_text("a change")
+        Store(tmp_path / "new").close()
+        assert (tmp_path / "running" / journal.LINK).exists()
+    assert (empty.exists(), unsaved.exists()) == (False, True)

@@ -233,7 +233,8 @@ class Registry:
                 return Outcome.COPIED_MAC
         if claim.mac in self.blocked_at(claim.place) and not (device and device.place == claim.place):
             return Outcome.COPIED_MAC
-        if self.outsiders.address_of(claim.mac) and not (device and device.admitted):
+        may_be_enrolled = self.outsiders.may_exist and now < self.enrol_until
+        if (may_be_enrolled or self.outsiders.address_of(claim.mac)) and not (device and device.admitted):
             if self.outsiders.just_heard(claim.mac, now):
                 return Outcome.COPIED_MAC
             if not claim.checked:

@@ -43,6 +43,7 @@ def as_host(device: Device, bans: tuple[Ban, ...]) -> Host:
         fixed=tuple(device.fixed),
         leases=dict(device.leases),
         vlans=dict(device.vlans),
+        identity=device.identity if device.revoked else "",
     )
 
 

@@ -101,6 +101,10 @@ class Member(Subdomain):
             return replace(host, subdomain=home_of(host), home="", present=host.present and not host.home)
         return None
 
+    def revoked_as(self, identity: str) -> str | None:
+        hosts = self._directory.hosts.values()
+        return next((host.mac for host in hosts if host.revoked and host.identity == identity), None)
+
     def tell(self, subdomain: str, note: bytes) -> None:
         """Send bytes to one other subdomain only. It never waits, and the note may be lost."""
         self._say(messages.Note(self._name, subdomain, note))

@@ -17,7 +17,7 @@ from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import Ledger, claims_behind, home_of
 from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record
-from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records
+from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records, Resync
 from floodward.openflow.pacing import Allowance, Notices
 from floodward.state import Attachment, Host, OutsideBan, Place
 
@@ -51,6 +51,7 @@ class Office:
         self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), hub.spawn)
         self._ledger = Ledger(directory.hosts.values(), self._decide, bus.address.has_user)
         self._peers: dict[str, _Peer] = {}
+        self._resyncs: dict[str, Resync] = {}
         self._notices = Notices(log)
         self._next_pulse = 0.0
         self._is_probe_due = False
@@ -79,6 +80,8 @@ class Office:
         if now < self._next_pulse:
             return
         self._next_pulse = now + PULSE_EVERY_S
+        for name in self._resyncs:
+            self._resync(name)
         digests = self._decisions.records.digests if now > self._connected_at + SETTLE_S else []
         self._say(TO_ALL, messages.Pulse(self._bus.connection, digests))
         if now > self._connected_at + SILENT_AFTER_S:
@@ -88,8 +91,10 @@ class Office:
     def receive(self, sender: str, message: Message) -> None:
         match message:
             case messages.Want():
-                for bucket in self._decisions.answer(message):
-                    self._say(channel_to(sender), bucket)
+                if sender != CENTRE:  # a standby asks too
+                    self._peer(sender)
+                self._resyncs.setdefault(sender, Resync()).wanted.update(message.buckets)
+                self._resync(sender)
             case messages.Changes() | messages.Bucket():
                 claims = self._peer(sender).claims
                 check_claims(sender, message.records, claims.records)
@@ -111,6 +116,10 @@ class Office:
             case messages.Note(name, to) if name == sender and self._peer(sender).notes.take():
                 self._say(channel_to(to), message)
 
+    def _resync(self, name: str) -> None:
+        for bucket in self._decisions.answer(self._resyncs[name].due()):
+            self._say(channel_to(name), bucket)
+
     def retire(self, name: str) -> None:
         if name in self._peers and not self._peers[name].is_heard:
             self._forget(name)
@@ -121,6 +130,7 @@ class Office:
             self._forget(name)
 
     def _forget(self, name: str) -> None:
+        self._resyncs.pop(name, None)
         if peer := self._peers.pop(name, None):
             self._ledger.set_standing(name, is_heard=False, has_lapsed=False)
             for record in peer.claims.records:

@@ -12,6 +12,7 @@ from hashlib import blake2b
 import msgspec
 
 from floodward.federation.messages import BUCKETS, Bucket, Changes, Message, Pulse, Record, Want, as_received
+from floodward.openflow.pacing import Allowance
 
 PULSE_EVERY_S = 0.25
 SILENT_AFTER_S = 1
@@ -83,6 +84,19 @@ class Original:
 
     def answer(self, want: Want) -> list[Bucket]:
         return [Bucket(number, list(self.records.buckets[number].values())) for number in want.buckets]
+
+
+class Resync:
+    """The buckets that one copy has asked for. They are sent at a pace that leaves time for the others."""
+
+    def __init__(self) -> None:
+        self.wanted: set[int] = set()
+        self._pace = Allowance(per_s=BUCKETS, burst=4 * BUCKETS)
+
+    def due(self) -> Want:
+        numbers = [number for number in sorted(self.wanted) if self._pace.take()]
+        self.wanted.difference_update(numbers)
+        return Want(numbers)
 
 
 class Copy:

@@ -72,6 +72,8 @@ class Addressing:
 
     def _meet_neighbour(self, question: Question) -> None:
         if is_device_mac(question.source_mac):
+            if (copy := self._registry.devices.get(question.source_mac)) and not copy.admitted:
+                self._registry.forget(copy)  # or `approve --all` would give it the gateway's traffic
             self._network.learn_neighbour(question.source_mac, question.place, question.vlan)
             for address in (question.source, question.advertised):
                 if address and is_device_address(address):

@@ -7,6 +7,7 @@ import sysconfig
 import time
 from collections.abc import Hashable
 from ipaddress import ip_address
+from itertools import islice
 from pathlib import Path
 
 from os_ken.lib import hub
@@ -24,6 +25,7 @@ from floodward.openflow.questions import Parking, Question
 from floodward.state import Device, Place
 
 OUTSIDERS_ANSWER_WITHIN_S = 0.1
+SUBNETS_FROM_DEVICES = 8
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +93,10 @@ class Admission:
         subject = f"{mac} {question.source} {question.advertised}"
         if self._unchecked.park(subject, question):
             vlans = {question.vlan, *self._network.known_vlans()}
-            for address in {question.source, question.advertised, self._registry.outsiders.address_of(mac)}:
+            earliest = islice(self._registry.devices.values(), SUBNETS_FROM_DEVICES)
+            nearby = [question.source, *(address for one in earliest for address in one.addresses[:1])]
+            guesses = self._registry.outsiders.guesses(mac, nearby, time.time())
+            for address in {question.source, question.advertised, *guesses}:
                 if address and is_device_address(address):
                     self._network.solicit(address, self._network.uplinks, vlans)
             hub.spawn(self._judge_checked, subject)

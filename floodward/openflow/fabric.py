@@ -84,6 +84,8 @@ class Fabric:
                 self._away.setdefault(place.switch, away).places.add(place)
 
     def connect(self, channel: Any) -> Switch:
+        if earlier := self.switches.get(channel.id):
+            earlier.channel.receiver = None
         switch = self.switches[channel.id] = Switch(channel)
         switch.lack_changed = self.lack_changed
         log.info("switch %016x connected", switch.id)

@@ -1,6 +1,5 @@
 """Accepts switches in place of OS-Ken's server, which shares a busy port and knows only its own Datapath."""
 
-import contextlib
 import errno
 import logging
 import socket
@@ -16,7 +15,7 @@ from os_ken.ofproto import ofproto_common, ofproto_parser
 from floodward.config import is_loopback, plaintext_links
 from floodward.errors import FloodwardError
 from floodward.openflow import wire
-from floodward.openflow.channel import Channel
+from floodward.openflow.connection import serve
 from floodward.openflow.pacing import Notices
 from floodward.packets.batch import FRAME
 
@@ -50,7 +49,7 @@ class Listener:
 
     def _refuse_plaintext(self) -> None:
         host = self._options.ofp_listen_host
-        if not self._tls and not is_loopback(host):
+        if not self._options.ca_certs and not is_loopback(host):  # or anyone could pose as a switch
             raise FloodwardError(
                 f"--ofp-listen-host {host!r} is not loopback, so OpenFlow needs TLS: give --ctl-privkey, "
                 "--ctl-cert and --ca-certs, or --allow-plaintext openflow"
@@ -61,8 +60,6 @@ class Listener:
                     f"--ofp-switch-address-list has no TLS, and {switch} is not loopback: "
                     "let the switch connect to the controller, or give --allow-plaintext openflow"
                 )
-        if not self._options.ca_certs and not is_loopback(host):
-            log.warning("without --ca-certs, whoever can reach %s can pose as a switch", host)
 
     def _bind(self, port: int) -> socket.socket:
         host = self._options.ofp_listen_host
@@ -92,7 +89,7 @@ class Listener:
             hub.spawn(self._accept, server)
         for address in self._switches:
             hub.spawn(
-                hub.StreamClient(address).connect_loop, _serve, self._options.ofp_switch_connect_interval
+                hub.StreamClient(address).connect_loop, serve, self._options.ofp_switch_connect_interval
             )
         places = " and ".join(f"{self._options.ofp_listen_host}:{port}" for port in self._sockets)
         return f"{places} with TLS" if self._tls else places
@@ -114,12 +111,7 @@ class Listener:
                 _notices.warn((address[0], "tls"), "TLS with the switch at %s failed: %s", address[0], error)
                 connection.close()
                 return
-        _serve(connection, address)
-
-
-def _serve(connection: socket.socket, address: Any) -> None:
-    with connection, contextlib.closing(Channel(connection, address)) as channel:
-        channel.serve()
+        serve(connection, address)
 
 
 def _tls_context(options: Any) -> ssl.SSLContext | None:

@@ -38,6 +38,7 @@ class PortAccess:
         self._registry = registry
         self._network = network
         self._name = settings.name
+        self._vlans = settings.vlans
         self._verb = "would refuse" if settings.monitor else "refused"
         self._verifier = Verifier(settings, listings, registry)
         self.visits = self._verifier.visits
@@ -129,6 +130,8 @@ class PortAccess:
                 self._withdraw(device, "its home no longer lists it")
                 if not device.revoked:
                     self._registry.forget(device)
+                    if mac in self._listings.by_mac:
+                        self.apply_inventory()
             return
         self._guarded.add(mac)
         if guardian.revoked:
@@ -153,6 +156,12 @@ class PortAccess:
         place, mac = station
         if self._verifier.is_revoked(mac) or self._enters_by_mac(mac):
             return False  # that has come about since the server was asked
+        if answer.vlan and answer.vlan != self._vlans.get(place.name):
+            why = f"RADIUS accepts it only in VLAN {answer.vlan}, and --vlan does not put this port there"
+            self._refuse(station, why)
+            if device := self._sessions.holder(mac, place):
+                self._withdraw(device, why)
+            return False
         is_renewal, home = bool(self._sessions.holder(mac, place)), self._verifier.home_of(mac)
         user, guardian = as_text(answer.user), self.visits.guardian(mac) if home else None
         device = self._sessions.record_for(mac, place, user, guardian)

@@ -14,6 +14,7 @@ from floodward.flows.meters import Meter
 
 # Added to every priority: a rule that someone adds without naming a priority then loses to ours.
 BASE_PRIORITY = 40000
+_LONGEST_TIMEOUT_S = 0xFFFF
 _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
 
 Fields: TypeAlias = Mapping[str, Any]
@@ -109,7 +110,9 @@ def add_rule(rule: Rule, cookie: int, meter_id: int | None = None, transaction: 
         instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, _built(rule.actions)))
     if rule.goto is not None:
         instructions.append(parser.OFPInstructionGotoTable(rule.goto))
-    lifetime = min(max(math.ceil(rule.until - time.time()), 1), 0xFFFF) if rule.until else 0
+    remaining_s = max(rule.until - time.time(), 1)
+    # A rule that outlasts the longest timeout gets none, and stays until the controller deletes it.
+    lifetime = math.ceil(remaining_s) if rule.until and remaining_s <= _LONGEST_TIMEOUT_S else 0
     return _flow_mod(
         rule,
         transaction,

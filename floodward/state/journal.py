@@ -3,9 +3,12 @@
 The journal holds the latest changes without a gap, so replaying one that is already saved does no harm.
 """
 
+import fcntl
 import logging
 import os
 import tempfile
+import time
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from floodward.state.schema import REQUESTS, TABLES, VERSION, Changes
 LINK = "journal"
 MEMORY = Path("/dev/shm")
 SLACK_BYTES = 1 << 20
+ABANDONED_AFTER_S = 60
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +62,16 @@ def remove(folder: Path) -> None:
     (folder / LINK).unlink(missing_ok=True)
 
 
+def _sweep() -> None:
+    """Delete the journals that killed controllers have left with nothing in them."""
+    for path in MEMORY.glob("floodward-[0-9]*-*"):
+        with suppress(OSError), FileIO(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+            status = os.fstat(file.fileno())
+            if not status.st_size and time.time() - status.st_mtime > ABANDONED_AFTER_S:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
+
+
 def _lines(changes: Changes) -> bytes:
     entries = [(VERSION, table, key, record) for (table, key), record in changes.items()]
     return msgspec.json.Encoder().encode_lines(entries)
@@ -67,6 +81,7 @@ class Journal:
     """`unsaved` and its copy in shared memory. For one thread at a time."""
 
     def __init__(self, folder: Path) -> None:
+        _sweep()
         self.unsaved = read(folder)
         self._folder, self._prefix, self._owner = folder, _prefix(folder), home.owner_in(folder)
         self._size = self._compact_size = 0
@@ -102,6 +117,7 @@ class Journal:
     def _new_file(self) -> tuple[FileIO, Path]:
         descriptor, name = tempfile.mkstemp(prefix=self._prefix, dir=MEMORY if MEMORY.is_dir() else None)
         os.fchown(descriptor, *self._owner)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
         return FileIO(descriptor, "w"), Path(name)
 
     def _append(self, changes: Changes) -> None:

@@ -116,6 +116,7 @@ class Host(msgspec.Struct, frozen=True, tag=True):
     vlans: Annotated[
         dict[Text, Annotated[int, msgspec.Meta(ge=0, le=4095)]], msgspec.Meta(max_length=64)
     ] = {}
+    identity: Annotated[str, msgspec.Meta(max_length=253)] = ""  # its 802.1X identity, once it is revoked
 
     @property
     def key(self) -> str:

@@ -353,3 +353,10 @@ def test_no_history_leaves_two_active_devices_with_one_address(history, enrol):
         for place in (ONE, TWO, NEXT_RUN):
             present = {one.mac for one in registry.devices.values() if one.present and one.place == place}
             assert {device.mac for device in registry.at(place)} == present
+
+
+def test_a_newcomers_mac_is_sought_at_the_usual_gateways_but_not_in_a_stream():
+    outside = outsiders.Outsiders()
+    own = "fe80::ff:fe00:a"
+    assert outside.guesses(A, ["10.0.0.7", "0.0.0.0", "fd00::1"], 1) == {own, "10.0.0.1", "10.0.0.254"}
+    assert outside.guesses(A, ["10.0.0.8"], 1.5) == {own}

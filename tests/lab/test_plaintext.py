@@ -22,6 +22,14 @@ def test_plaintext_off_loopback_is_refused(module_sandbox, flags):
     assert "--allow-plaintext openflow" in line
 
 
+def test_tls_that_would_take_any_switch_is_refused(module_sandbox, tmp_path):
+    pem = tmp_path / "controller.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    module_sandbox.run([*request.split(), "-keyout", pem, "-out", pem])
+    flags = ["--ofp-listen-host", "0.0.0.0", "--ctl-privkey", pem, "--ctl-cert", pem]
+    assert "--ca-certs" in module_sandbox.run(["ryu-manager", *flags, APP], check=False).stderr
+
+
 def test_plaintext_is_allowed_by_name(module_sandbox):
     flags = ["--ofp-listen-host", "0.0.0.0", "--allow-plaintext", "openflow", "--allow-plaintext", "bus"]
     assert "on 0.0.0.0:6653" in module_sandbox.ryu_manager(*flags, APP).output

@@ -2,13 +2,14 @@ from unittest.mock import Mock
 
 import pytest
 
+from floodward.access.claims import Claim, Outcome
 from floodward.access.dot1x.authenticator import Station
 from floodward.access.dot1x.queries import Answer
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.openflow.port_access import PortAccess
-from floodward.state import Place
+from floodward.state import Host, Place
 
 
 @pytest.mark.parametrize(("identity", "stays"), [(b"alice", False), (b"anonymous", True)])
@@ -18,3 +19,34 @@ def test_only_a_rejection_of_its_own_identity_ends_a_session(tmp_path, identity,
     assert access.accepted(station, Answer("accept", user=b"alice"))
     access.rejected(station, identity, "RADIUS rejected it")
     assert registry.devices[station.mac].present == stays
+
+
+def test_a_device_gets_in_only_in_the_vlan_that_radius_names(tmp_path):
+    registry, station = Registry([]), Station(Place(1, 1, "", "eth1"), "02:00:00:00:00:01")
+    settings = Settings(tmp_path, vlans={"eth1": 10})
+    access = PortAccess(settings, Listings(None, tmp_path, ""), Mock(), registry, Mock())
+    for vlan, is_in in ((10, True), (99, False)):
+        assert access.accepted(station, Answer("accept", user=b"alice", vlan=vlan)) == is_in
+        assert registry.devices[station.mac].present == is_in
+
+
+def test_a_listed_mac_is_not_enough_while_another_subdomain_has_its_secret(tmp_path):
+    registry, (place, mac) = Registry([]), (station := Station(Place(1, 1, "", "eth1"), "02:00:00:00:00:01"))
+    (tmp_path / "devices.csv").write_text(f"camera,{mac}\n")
+    listings = Listings(tmp_path / "devices.csv", tmp_path, "b")
+    access = PortAccess(Settings(tmp_path, name="b"), listings, Mock(), registry, Mock())
+    access.apply_inventory()
+    access.visits.peers = Mock(guardian=lambda mac: None)
+    claim = Claim(mac, place, None, proven=True)
+    assert registry.sight(claim, 1) is Outcome.PASS
+
+    access.visits.peers.guardian = lambda mac: Host("a", mac, "camera", (), False, secured=True)
+    access.host_changed(mac)
+    assert not registry.devices[mac].present
+    assert registry.sight(claim, 2) is Outcome.BARRED
+    assert access.accepted(station, Answer("accept", user=b"camera"))
+    assert registry.sight(claim, 3) is Outcome.PASS
+
+    access.visits.peers.guardian = lambda mac: None
+    access.host_changed(mac)
+    assert registry.sight(claim, 4) is Outcome.PASS

@@ -1,6 +1,7 @@
 """EAP over RADIUS (RFC 3579). pyrad signs the requests and checks both authenticators of each reply."""
 
 import logging
+import re
 import socket
 import time
 from collections import deque
@@ -25,6 +26,9 @@ MAX_IN_FLIGHT = 64  # more would only queue at the server, and be sent again
 
 _USER_NAME, _SERVICE_TYPE, _FRAMED_MTU, _STATE, _SESSION_TIMEOUT = 1, 6, 12, 24, 27
 _CALLING_STATION, _NAS_IDENTIFIER, _PORT_TYPE, _EAP_MESSAGE, _PORT_ID = 31, 32, 61, 79, 87
+_VLAN = 81  # Tunnel-Private-Group-ID
+_FILTERS = {11: "Filter-Id", 92: "NAS-Filter-Rule"}
+_VERDICTS = (packet.AccessAccept, packet.AccessReject, packet.AccessChallenge)
 _FRAMED, _ETHERNET, _MTU = 2, 15, 1400
 _LONGEST_REPLY = 4096
 _NO_NAMES = Dictionary()
@@ -120,7 +124,7 @@ class RadiusClient:
         except packet.PacketError:
             return
         pending = self._in_flight.get(reply.id)
-        if pending is None:
+        if pending is None or reply.code not in _VERDICTS:
             return
         if not pending.request.VerifyReply(reply, enforce_ma=True):
             self._last_forgery = time.monotonic()
@@ -150,8 +154,16 @@ def _answer(reply: Any) -> Answer:
         return bytes(reply.get(code, [b""])[0])
 
     if reply.code == packet.AccessAccept:
+        # An acceptance on terms that cannot be met counts as a rejection (RFC 2865, 1.1).
+        if unmet := [name for code, name in _FILTERS.items() if code in reply]:
+            return refusal(f"RADIUS accepts it only with a {unmet[0]}, which Floodward cannot apply")
+        vlan = re.fullmatch(rb"[\x00-\x1f]?([0-9]{1,4})\x00?", first(_VLAN))  # after its tag (RFC 2868, 3.6)
+        if _VLAN in reply and not vlan:
+            return refusal("RADIUS accepts it only in a VLAN, and does not give the VLAN as a number")
         lifetime_s = int.from_bytes(first(_SESSION_TIMEOUT)[:4], "big")
-        return Answer("accept", user=first(_USER_NAME), lifetime_s=lifetime_s)
+        return Answer(
+            "accept", user=first(_USER_NAME), lifetime_s=lifetime_s, vlan=int(vlan[1]) if vlan else 0
+        )
     if reply.code != packet.AccessChallenge:
         return refusal("RADIUS rejected its credentials")
     eap = b"".join(reply.get(_EAP_MESSAGE, []))

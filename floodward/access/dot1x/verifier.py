@@ -9,6 +9,7 @@ from floodward.access.dot1x.visits import Visits
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
+from floodward.state import Device
 
 _REVOKED = "it is revoked"
 
@@ -45,9 +46,12 @@ class Verifier:
     def home_of(self, mac: str) -> str:
         """The other subdomain that must vouch for a device, if there is one."""
         device = self._registry.devices.get(mac)
-        if device and not device.home and (device.standing == "listed" or device.secured):
+        guardian = self.visits.guardian(mac)
+        # A bare MAC in the inventory gives way to a secret elsewhere, but not to a revocation there.
+        is_ours = device and device.standing == "listed" and not (guardian and guardian.secured)
+        if device and not device.home and (device.secured or is_ours):
             return ""
-        if guardian := self.visits.guardian(mac):
+        if guardian:
             return guardian.subdomain
         return device.home if device and device.secured else ""
 
@@ -106,7 +110,7 @@ class Verifier:
             return "the inventory gives that identity another MAC"
         elif not self.has_site:
             return "the inventory has no secret for this MAC"
-        elif user is not None and (revoked := self._revoked_as(as_text(user))):
+        elif user is not None and (revoked := self._revoked_as(as_text(user), device)):
             return f"its identity is that of {revoked}, which is revoked"
         elif device and device.session:
             if user is not None and as_text(user) != device.session.identity:
@@ -115,8 +119,14 @@ class Verifier:
             return "that MAC belongs to a device in another subdomain"
         return None
 
-    def _revoked_as(self, identity: str) -> str | None:
-        """The MAC of a revoked device that has this identity."""
+    def _revoked_as(self, identity: str, device: Device | None) -> str | None:
+        """The MAC of a revoked device that has this identity.
+
+        Another subdomain's word bars only newcomers, or one subdomain could shut out the devices of all.
+        """
+        is_newcomer = not (device and device.secured and device.identity == identity)
+        if is_newcomer and self.visits.peers and (mac := self.visits.peers.revoked_as(identity)):
+            return mac
         revoked = (one for one in self._registry.devices.values() if one.revoked and one.secured)
         return next((one.mac for one in revoked if (one.identity or one.name) == identity), None)
 

@@ -18,6 +18,9 @@ class Peers(Protocol):
     def guardian(self, mac: str) -> Host | None:
         """The record of the other subdomain that holds this device's secret, or has revoked it."""
 
+    def revoked_as(self, identity: str) -> str | None:
+        """The MAC of a device with this identity that another subdomain has revoked."""
+
     def tell(self, subdomain: str, note: bytes) -> None: ...
 
 

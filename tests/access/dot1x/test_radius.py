@@ -90,3 +90,27 @@ def test_bad_settings_are_named(tmp_path, where, content, fault):
     (tmp_path / "secret").write_text(content)
     with pytest.raises(FloodwardError, match=fault):
         radius.site_server(where, tmp_path / "secret", "")
+
+
+@pytest.mark.parametrize(
+    ("code", "attributes", "expected"),
+    [
+        (packet.AccessAccept, {81: b"\x0120"}, [("accept", 20)]),
+        (packet.AccessAccept, {81: b"20"}, [("accept", 20)]),
+        (packet.AccessAccept, {81: b"quarantine"}, [("reject", 0)]),
+        (packet.AccessAccept, {11: b"guests"}, [("reject", 0)]),
+        (packet.AccessAccept, {92: b"deny in ip from any to any"}, [("reject", 0)]),
+        (packet.CoAACK, {}, []),
+    ],
+)
+def test_no_restriction_in_a_reply_is_ignored(link, code, attributes, expected):
+    client, server, answers = link
+    data, address = server.recvfrom(4096)
+    reply = packet.AuthPacket(packet=data, secret=SECRET, dict=Dictionary()).CreateReply()
+    reply.code = code
+    for attribute, value in attributes.items():
+        reply[attribute] = [value]
+    server.sendto(reply.ReplyPacket() + bytes(3), address)  # with padding, which RFC 2865 allows
+    select.select([client.link], [], [], 5)
+    client.poll()
+    assert [(answer.verdict, answer.vlan) for answer in answers] == expected

@@ -11,8 +11,10 @@ from floodward.access.dot1x.queries import Answer, Query
 from floodward.access.dot1x.sessions import GRACE_S, Sessions
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
+from floodward.access.roster import as_host
 from floodward.config import Settings
 from floodward.errors import FloodwardError
+from floodward.federation.member import Member
 from floodward.state import Device, Place, Store
 
 CAMERA, UNLISTED = "02:00:00:00:00:01", "02:00:00:00:00:09"
@@ -105,3 +107,20 @@ def test_a_revoked_identity_is_refused_under_a_new_mac(tmp_path, monkeypatch, id
     for user in (identity, "bob"):
         judge.ask(Query(UNLISTED, "eth1", user.encode(), b""), answers.append)
     assert [answer.verdict for answer in answers] == ["reject", "accept"]
+
+
+def test_an_identity_that_another_subdomain_has_revoked_admits_no_newcomer(tmp_path, monkeypatch):
+    site = Mock(ask=lambda query, reply: reply(Answer("accept")))
+    monkeypatch.setattr(verifier, "site_server", lambda *_: site)
+    revoked = Device(
+        "02:00:00:00:00:05", "pad", "approved", "a", secured=True, revoked=True, identity="alice"
+    )
+    member = Member.__new__(Member)
+    member._name, member._directory = "b", Mock(hosts={revoked.mac: as_host(revoked, ())})
+    registry, answers = Registry([Device(CAMERA, "cam", "enrolled", secured=True, identity="alice")]), []
+    settings = Settings(tmp_path, radius="site", radius_secret_file=tmp_path)
+    judge = verifier.Verifier(settings, Listings(None, tmp_path, "b"), registry)
+    judge.visits.peers = member
+    for mac, user in ((UNLISTED, b"alice"), (UNLISTED, b"bob"), (CAMERA, b"alice")):
+        judge.ask(Query(mac, "eth1", user, b""), answers.append)
+    assert [answer.verdict for answer in answers] == ["reject", "accept", "accept"]
