@@ -14,21 +14,19 @@ import msgspec
 from floodward import home
 from floodward.config import is_loopback
 from floodward.errors import FloodwardError
+from floodward.versioned import Versioned, read_versioned
 
 VERSION = 1
 # The bridge itself names the file, so that any user can detach it, and a namesake never gets its settings.
 _MARK = "floodward-saved"
 _ANY_OPENFLOW = "--protocols=" + ",".join(f"OpenFlow1{minor}" for minor in range(6))
+_UNSET = ["set", []]
 _NOT_SETTINGS = ("_uuid", "is_connected", "role", "status")
 # In band, hidden rules would forward some packets ahead of admission and blocks.
 _CONNECTION = {"max_backoff": "1000", "connection_mode": "out-of-band"}
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class Saved(_Versioned):
+class Saved(Versioned):
     """A bridge before it was attached. Values are written as ovs-vsctl and ovs-ofctl write them."""
 
     fail_mode: str
@@ -39,11 +37,14 @@ class Saved(_Versioned):
     flows: list[str]
 
 
-def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: bool) -> Path:
+def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: bool, force: bool) -> Path:
     """Returns the file that holds the earlier settings. Attaching again changes only the controllers."""
     path = _saved_at(bridge)
     for target in targets:
         _check_target(target, allow_plaintext)
+    if path is None and not force and (ignored := _ignored_settings(bridge)):
+        advice = "\n".join(f"  {line}" for line in ignored)
+        raise FloodwardError(f"{bridge} is unchanged, because:\n{advice}\nThen attach it with --force.")
     if path is None or not _controllers(bridge):
         if path is None:
             path = home.make_dir(folder.absolute() / "bridges") / f"{_get(bridge, '_uuid')}.json"
@@ -73,11 +74,23 @@ def detach(bridge: str) -> Saved:
     return saved
 
 
-def vlans(bridge: str) -> dict[str, int]:
-    """The tag of each access port, which OpenFlow forwarding ignores."""
-    ports = set(_vsctl("list-ports", bridge).splitlines())
-    tagged = json.loads(_vsctl("--format=json", "--columns=name,tag", "find", "port", "tag>0"))["data"]
-    return {port: tag for port, tag in sorted(tagged) if port in ports}
+def _ignored_settings(bridge: str) -> list[str]:
+    """What only the switch's own forwarding obeys, each with what to do about it."""
+    own = {bridge, *_vsctl("list-ports", bridge).splitlines()}
+    columns = "--columns=name,tag,vlan_mode,trunks,interfaces"
+    rows = json.loads(_vsctl("--format=json", columns, "list", "port"))["data"]
+    flags, advice = [], []
+    for name, tag, mode, trunks, interfaces in sorted(row for row in rows if row[0] in own):
+        is_tagged = tag not in (_UNSET, 0) and mode != "trunk"
+        if is_tagged and mode in (_UNSET, "access"):
+            flags.append(f"--vlan {name}={tag}")
+        elif is_tagged or trunks != _UNSET:
+            advice.append(f"Port {name} would carry every VLAN as it comes. Restrict them at its other end.")
+        if interfaces[0] == "set":
+            advice.append(f"OpenFlow sees the members of {name} as separate ports. Use a Linux bond instead.")
+    if flags:
+        advice.append("OpenFlow ignores VLAN tags. To keep them, give the controller: " + " ".join(flags))
+    return advice
 
 
 def _check_target(target: str, allow_plaintext: bool) -> None:
@@ -167,10 +180,7 @@ def _write(path: Path, saved: Saved) -> None:
 
 def _read(path: Path) -> Saved:
     try:
-        content = path.read_bytes()
-        if (version := msgspec.json.decode(content, type=_Versioned).version) != VERSION:
-            raise FloodwardError(f"{path} has format {version}; this Floodward reads format {VERSION}")
-        return msgspec.json.decode(content, type=Saved)
+        return read_versioned(path, Saved, VERSION)
     except (OSError, ValueError) as error:
         raise FloodwardError(
             f"cannot read the earlier settings in {path} ({error}); the bridge is unchanged. To do without "

@@ -12,16 +12,13 @@ from floodward.access.inventory import Listing
 from floodward.access.private_files import write_private
 from floodward.errors import FloodwardError
 from floodward.state import Mac, Text
+from floodward.versioned import Versioned, read_versioned
 
 VERSION = 1
 FILE = "inventory.json"
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class Amendments(_Versioned):
+class Amendments(Versioned):
     added: list[Listing] = msgspec.field(default_factory=list)
     revoked: dict[Mac, Text] = msgspec.field(default_factory=dict)  # with their names
     identities: dict[Mac, str] = msgspec.field(default_factory=dict)  # of the revoked that used 802.1X
@@ -30,10 +27,7 @@ class Amendments(_Versioned):
 def read_amendments(folder: Path) -> Amendments:
     path = folder / FILE
     try:
-        content = path.read_bytes()
-        if (version := msgspec.json.decode(content, type=_Versioned).version) != VERSION:
-            raise FloodwardError(f"{path} has format {version}; this Floodward reads format {VERSION}")
-        return msgspec.json.decode(content, type=Amendments)
+        return read_versioned(path, Amendments, VERSION)
     except (FileNotFoundError, NotADirectoryError):
         return Amendments(VERSION)
     except OSError as error:

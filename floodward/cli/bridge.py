@@ -28,7 +28,10 @@ from floodward import home
     type=click.Path(file_okay=False, path_type=Path),
     help="Where to keep the bridge's earlier settings, if not in the default state folder.",
 )
-def attach(name: str, targets: tuple[str, ...], allow_plaintext: str | None, state_dir: Path | None) -> None:
+@click.option("--force", is_flag=True, help="Attach although ports have VLAN settings or bonds.")
+def attach(
+    name: str, targets: tuple[str, ...], allow_plaintext: str | None, state_dir: Path | None, force: bool
+) -> None:
     """Put an Open vSwitch bridge under Floodward.
 
     Its settings and flows are saved for `floodward detach`. From now on it forwards only what the controller
@@ -36,11 +39,9 @@ def attach(name: str, targets: tuple[str, ...], allow_plaintext: str | None, sta
     """
     from floodward import bridge
 
-    saved = bridge.attach(name, targets, state_dir or home.state_dir(), bool(allow_plaintext))
+    saved = bridge.attach(name, targets, state_dir or home.state_dir(), bool(allow_plaintext), force)
     click.echo(f"Attached {name}: it forwards only what the controller at {' or '.join(targets)} admits.")
     click.echo(f"Its earlier settings and flows are in {saved}. To restore them: floodward detach {name}")
-    if flags := " ".join(f"--vlan {port}={tag}" for port, tag in bridge.vlans(name).items()):
-        click.echo(f"OpenFlow ignores the ports' VLAN tags. To keep them, give the controller: {flags}")
 
 
 @click.command()

@@ -1,10 +1,11 @@
 """floodward attach and detach, on bridges that ovs-vsctl made with its defaults."""
 
+import re
 import signal
 
 import pytest
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
 ANY_VERSION = "ovs-ofctl -O OpenFlow10,OpenFlow13"
 
@@ -114,8 +115,8 @@ def test_detach_restores_what_was_configured(module_sandbox, floodward, name, se
 def test_a_mistake_changes_nothing(module_sandbox, floodward, tmp_path):
     def refused(cause, *words):
         before = described(module_sandbox, "spare")
-        (line,) = floodward(*words, check=False).stderr.splitlines()
-        assert cause in line
+        message = floodward(*words, check=False).stderr
+        assert message.startswith("Error: ") and re.search(cause, message), message
         assert described(module_sandbox, "spare") == before
 
     add_bridge(module_sandbox, "spare")
@@ -125,8 +126,12 @@ def test_a_mistake_changes_nothing(module_sandbox, floodward, tmp_path):
     refused("--allow-plaintext openflow", "attach", "spare", "--controller", "tcp:10.0.0.9:6653")
     refused("set-ssl", "attach", "spare", "--controller", "ssl:10.0.0.9:6653")
     module_sandbox.run("ovs-vsctl add-port spare camera tag=7 -- set interface camera type=internal")
-    done = floodward("attach", "spare", "--controller", "tcp:10.0.0.9:6653", "--allow-plaintext", "openflow")
-    assert done.stdout.endswith(" --vlan camera=7\n")
+    module_sandbox.run("ovs-vsctl add-port spare core trunks=7,8 -- add-bond spare pair one two")
+    refused(
+        r"(?s)core would carry every VLAN.*members of pair.* --vlan camera=7\n.*--force", "attach", "spare"
+    )
+    elsewhere = "--controller", "tcp:10.0.0.9:6653", "--allow-plaintext", "openflow"
+    floodward("attach", "spare", *elsewhere, "--force")
     (saved,) = (tmp_path / "bridges").iterdir()
     for content, cause in [('{"version": 2}', "has format 2"), ('{"vers', "cannot read")]:
         saved.write_text(content)

@@ -1,0 +1,23 @@
+"""JSON files that carry the version of their format."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from floodward.errors import FloodwardError
+
+
+class Versioned(msgspec.Struct):
+    version: int
+
+
+_File = TypeVar("_File", bound=Versioned)
+
+
+def read_versioned(path: Path, kind: type[_File], version: int) -> _File:
+    """Raises OSError, ValueError for a damaged file, and FloodwardError for one of another version."""
+    content = path.read_bytes()
+    if (found := msgspec.json.decode(content, type=Versioned).version) != version:
+        raise FloodwardError(f"{path} has format {found}; this Floodward reads format {version}")
+    return msgspec.json.decode(content, type=kind)
