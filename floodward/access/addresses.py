@@ -13,6 +13,10 @@ def canonical_mac(text: str) -> str | None:
     return None
 
 
+def mac_bytes(mac: str) -> bytes:
+    return bytes.fromhex(mac.replace(":", ""))
+
+
 def is_device_mac(mac: str) -> bool:
     return not int(mac[:2], 16) & 1 and mac != "00:00:00:00:00:00"
 

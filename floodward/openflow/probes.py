@@ -4,7 +4,7 @@ from ipaddress import IPv6Address
 
 from os_ken.lib.packet import arp, ethernet, icmpv6, ipv6, packet
 
-from floodward.access.addresses import is_ipv6
+from floodward.access.addresses import is_ipv6, mac_bytes
 from floodward.packets.batch import ICMPV6
 
 CONTROLLER_MAC = "0e:f1:0d:00:00:01"
@@ -14,7 +14,7 @@ TOKEN_SIZE = 16
 
 _BROADCAST = b"\xff" * 6
 _NEAREST_BRIDGE = bytes.fromhex("0180c200000e")  # no bridge passes on this destination
-_PROBE_SOURCE_AND_TYPE = bytes.fromhex(CONTROLLER_MAC.replace(":", "")) + PROBE_TYPE.to_bytes(2, "big")
+_PROBE_SOURCE_AND_TYPE = mac_bytes(CONTROLLER_MAC) + PROBE_TYPE.to_bytes(2, "big")
 _TYPE_AT, _HEADER_SIZE = 12, 14
 _VLAN_TYPE = b"\x81\x00"
 _REVERSE_ARP = bytes.fromhex("8035 0001 0800 06 04 0003")
@@ -45,7 +45,7 @@ def vlan_of(frame: bytes) -> int:
 
 def presence(mac: str) -> bytes:
     """A frame that only teaches bridges where a MAC is: reverse ARP, which hypervisors use likewise."""
-    own = bytes.fromhex(mac.replace(":", ""))
+    own = mac_bytes(mac)
     return (_BROADCAST + own + _REVERSE_ARP + (own + bytes(4)) * 2).ljust(_SMALLEST_FRAME, b"\0")
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from os_ken.lib import hub
 
+from floodward.access.addresses import mac_bytes
 from floodward.openflow import pipeline, probes
 from floodward.openflow.pacing import Allowance
 from floodward.openflow.switch import Switch
@@ -36,7 +37,7 @@ class Question(NamedTuple):
 
     def resume(self, table: int, target_mac: str | None = None) -> None:
         """Hand the packet back to the switch, which will not ask about it again."""
-        frame = bytes.fromhex(target_mac.replace(":", "")) + self.frame[6:] if target_mac else self.frame
+        frame = mac_bytes(target_mac) + self.frame[6:] if target_mac else self.frame
         self.switch.emit(frame, pipeline.second_try(table), self.place.port)
 
 

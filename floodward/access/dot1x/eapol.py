@@ -5,7 +5,7 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from floodward.access.addresses import is_device_mac
+from floodward.access.addresses import is_device_mac, mac_bytes
 
 ETHERTYPE = 0x888E
 GROUP_MAC = "01:80:c2:00:00:03"
@@ -87,7 +87,7 @@ def read_frame(frame: bytes) -> Frame | None:
 
 
 def write_frame(source: str, target: str, eap: Eap) -> bytes:
-    ends = (bytes.fromhex(mac.replace(":", "")) for mac in (target, source))
+    ends = mac_bytes(target), mac_bytes(source)
     body = bytes(eap)
     return (_FRAME.pack(*ends, ETHERTYPE, _VERSION, Kind.PACKET, len(body)) + body).ljust(
         _SMALLEST_FRAME, b"\0"
