@@ -26,6 +26,11 @@ def data():
     return folder
 
 
+def pytest_collection_modifyitems(items):
+    """Real floods need both cores, so they come last, when the tests outside the lab have ended."""
+    items.sort(key=lambda item: item.path.name.startswith("test_real_"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("lab") and os.geteuid() != 0:
         pytest.skip("the lab needs root: run sudo scripts/test")

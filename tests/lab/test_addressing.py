@@ -10,7 +10,7 @@ from os_ken.lib.packet import arp, ethernet, icmpv6, ipv6, packet
 from floodward import state
 from tests.lab.wiring import Wiring, heard, python
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
 INTERNET = "198.18.0.1"  # an address of the router's own, from the range for benchmarks
 CLIENT_SCRIPT = """#!/bin/sh

@@ -4,7 +4,7 @@ import pytest
 
 from tests.lab.wiring import CONTROLLER, Wiring
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.supplicants import FAILURE, SUCCESS, Supplicants, comes_through, device, mac, write_inventory
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
 HUB = "10.0.0.1"
 SERVER = """

@@ -9,7 +9,7 @@ import pytest
 from floodward import state
 from floodward.access.roster import known_blocks, roster
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
 SCRIPTED_APP = Path(__file__).with_name("scripted_app.py")
 IMPATIENT_CENTRE = Path(__file__).with_name("impatient_centre.py")

@@ -6,7 +6,7 @@ import pytest
 
 from floodward.lab.sandbox import python_module
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.patient]
 SANDBOX = python_module("floodward.lab.sandbox")
 
 
