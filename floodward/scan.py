@@ -106,12 +106,19 @@ def _cells(name: str, values: Array) -> Any:
     return (np.array(VOCABULARIES[name], object)[whole] if name in VOCABULARIES else whole).tolist()
 
 
-def scan_file(file: str, engine: Engine, on_progress: Callable[[int], None] = lambda _: None) -> Report:
+def scan_file(
+    file: str,
+    engine: Engine,
+    on_progress: Callable[[int], None] = lambda _: None,
+    on_verdicts: Callable[[Array, Array], None] = lambda packets, verdicts: None,
+) -> Report:
     """Run a fresh engine over a capture. `on_progress` is told the bytes read so far."""
     report, capture = Report(file), read_capture(file)
     try:
         for packets in parsed_ahead(capture, report.skipped):
-            report.blocks += engine.process(packets).blocks
+            verdicts, blocks = engine.process(packets)
+            report.blocks += blocks
+            on_verdicts(packets, verdicts)
             on_progress(capture.bytes_read)
     except FloodwardError as error:
         report.error = str(error)

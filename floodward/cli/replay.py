@@ -9,7 +9,7 @@ import click
 
 from floodward.cli.kdd import fidelity
 from floodward.cli.lab import outside_controller_options, own_controller_options
-from floodward.cli.scan import address, show_report
+from floodward.cli.scan import address, html_option, show_report
 from floodward.errors import FloodwardError
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     help="Report how close the packets' features come to the records'. Needs no root.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per file.")
+@html_option
 @outside_controller_options
 @own_controller_options
 def replay(
@@ -61,6 +62,7 @@ def replay(
     dry_run: bool,
     only_fidelity: bool,
     as_json: bool,
+    html: Path | None,
     controller: tuple[str, int] | None,
     state_dir: Path,
     flags: list[str],
@@ -78,6 +80,10 @@ def replay(
         raise click.UsageError("--speed must be a number.")
     if speed and rate:
         raise click.UsageError("Give --speed or --rate, not both.")
+    if html and (dry_run or only_fidelity):
+        raise click.UsageError("--html reports what a replay sent, and this one would send nothing.")
+    if html and write and html.resolve() == write.resolve():
+        raise click.UsageError("Give --html and --write different files.")
     if replayer and (flags or controller):
         raise click.UsageError("This lab's controllers are running already; choose them when you start it.")
     if not (replayer or dry_run or only_fidelity):
@@ -86,6 +92,8 @@ def replay(
     from floodward.lab import display
     from floodward.lab.replay import new_pool, start_replayer
     from floodward.lab.sources import Sources, split_names
+    from floodward.report.page import Section, check_destination, write_page
+    from floodward.report.timeline import Timeline
     from floodward.scan import Report
 
     sources = Sources(*split_names(names), records, seed, attackers)
@@ -94,18 +102,21 @@ def replay(
         return
     if write and (len(sources.files) > 1 or (write.exists() and any(map(write.samefile, sources.files)))):
         raise click.UsageError("--write takes the packets of one FILE, and may not replace it.")
+    if html:
+        check_destination(html, sources.files)
 
     subdomains = 3 if sources.has_records and not controller else 1
     pool = new_pool(not controller)
     if replayer:
         subdomains, pool = len(replayer.lab.subdomains), replayer.pool
-    failed = False
+    failed, sections = False, []
     for file in sources:
         try:
             with display.progress("Preparing packets"):
                 schedule = sources.schedule(file, pool, subdomains)
         except FloodwardError as error:
-            show_report(Report(str(file), error=str(error)), as_json)
+            sections.append(Section(Report(str(file), error=str(error)), Timeline()))
+            show_report(sections[-1].report, as_json)
             failed = True
             continue
         schedule.pace(speed or 1, rate)
@@ -123,6 +134,10 @@ def replay(
         show_report(result.report, as_json, **result.details())
         if not as_json:
             display.console().print(display.result_view(result))
+        if html:
+            sections.append(result.section())
+    if html:
+        write_page(html, "replay", sections)
     context.exit(int(failed))
 
 

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 
 _BLOCKS_SHOWN = 50
 
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write a report with a timeline, as one self-contained page.",
+)
+
 
 def address(text: str) -> IPv4Network | IPv6Network:
     return ip_network(text, strict=False)
@@ -70,6 +76,7 @@ def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per file.")
+@html_option
 @click.option("--model", default="default", show_default=True, help="default, paper, or a model file.")
 @click.option(
     "--policy",
@@ -82,6 +89,7 @@ def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
 def scan(
     files: tuple[str, ...],
     as_json: bool,
+    html: Path | None,
     model: str,
     policy: "Policy",
     allow: tuple[IPv4Network | IPv6Network, ...],
@@ -98,6 +106,12 @@ def scan(
     from floodward.scan import scan_file
 
     ensemble = load_model(model)
+    recorder = None
+    if html:
+        from floodward.report.scanning import Recorder
+
+        recorder = Recorder(html, files, ensemble)
+    read = recorder.scan_file if recorder else scan_file
     failed = False
     for number, file in enumerate(files, 1):
         with Progress(
@@ -106,9 +120,11 @@ def scan(
             size = Path(file).stat().st_size if os.path.isfile(file) else None  # noqa: PTH113 (never raises)
             task = progress.add_task(f"Scanning {number} of {len(files)}", total=size)
             engine = Engine(ensemble, policy=policy, allowed=list(allow), captured=True)
-            report = scan_file(file, engine, lambda done: progress.update(task, completed=done))  # noqa: B023
+            report = read(file, engine, lambda done: progress.update(task, completed=done))  # noqa: B023
         show_report(report, as_json)
         failed |= report.error is not None
+    if recorder:
+        recorder.write()
     sys.exit(int(failed))
 
 

@@ -24,6 +24,7 @@ import dns.rrset
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from floodward.access.addresses import mac_bytes
 from floodward.access.dot1x.supplicant import supplicant_config
 from floodward.access.private_files import write_private
 from floodward.lab import broker, sandbox, system
@@ -132,7 +133,7 @@ def exchange(client: Device, hub: Device, protocol: str) -> bool:
 
 def announce(device: Device, mac: str) -> None:
     """Send the gratuitous ARP by which a device that has just started makes itself known."""
-    own = bytes.fromhex(mac.replace(":", "")) + socket.inet_aton(device.ip)
+    own = mac_bytes(mac) + socket.inet_aton(device.ip)
     request = bytes.fromhex("0001 0800 06 04 0001") + own + bytes(6) + own[6:]
     with system.network_of(device.pid), socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
         link.sendto(request, (f"{device.name}-eth0", 0x0806, 0, 0, b"\xff" * 6))

@@ -16,12 +16,16 @@ from floodward.kernel import Array
 from floodward.lab.addresses import AddressPool
 from floodward.lab.layout import load_topology
 from floodward.lab.network import Lab
+from floodward.lab.player import Performance
 from floodward.lab.schedule import Schedule
 from floodward.lab.scorecard import Judge, Scorecard
 from floodward.lab.stage import Stage
 from floodward.lab.turns import conversations_of
 from floodward.packets.batch import DEVICE, OUTSIDE, Address
+from floodward.report.page import Section
+from floodward.report.timeline import Timeline
 from floodward.scan import Report
+from floodward.state.schema import Stored
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
 
@@ -34,6 +38,8 @@ class Result:
     unasked: int  # answers left unsent, because their questions never arrived
     seconds: float
     late_s: float  # the furthest that a packet fell behind its time
+    performance: Performance
+    cases: list[state.Case | None]  # for each block
 
     def details(self) -> dict[str, Any]:
         """The JSON keys that a replay adds to those of a scan."""
@@ -44,6 +50,13 @@ class Result:
             "late_s": round(self.late_s, 3),
         }
         return sending | {"scorecard": self.scorecard.as_json()}
+
+    def section(self) -> Section:
+        sent_at, arrived = self.performance
+        order = np.argsort(sent_at)[: self.sent]  # what was never sent comes last
+        timeline = Timeline()
+        timeline.add(sent_at[order], ~arrived[order])
+        return Section(self.report, timeline, self.cases, self.scorecard.as_json())
 
 
 def new_pool(own_controllers: bool) -> AddressPool:
@@ -67,12 +80,19 @@ class Replayer:
         stage.admit()
         conversations = conversations_of(schedule.frames)
         counts_before, started = self._counts(), time.time()
-        sent_at, arrived = stage.play(schedule.frames, schedule.times, conversations, on_progress)
+        sent_at, arrived = performance = stage.play(
+            schedule.frames, schedule.times, conversations, on_progress
+        )
         connections, flagged = (self._counts() - counts_before).tolist()
-        blocks = self._blocks(schedule, started)
+        originals = {str(ip_address(actor.host.ip)): actor.known_as for actor in schedule.cast}
+        bans = sorted(
+            (ban for ban in self._stored(state.Ban) if ban.since >= started), key=lambda ban: ban.since
+        )
+        blocks = [_as_block(ban, originals, started) for ban in bans]
         scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
         self.lab.check_controllers()
         report = replace(schedule.report, connections=connections, flagged=flagged, blocks=blocks)
+        cases = {case.key: case for case in self._stored(state.Case)}
         sent = np.isfinite(sent_at)
         return Result(
             report,
@@ -81,19 +101,17 @@ class Replayer:
             unasked=int((~sent).sum()),
             seconds=float(sent_at[sent].max(initial=0)),
             late_s=float((sent_at - schedule.times)[sent].max(initial=0)),
+            performance=performance,
+            cases=[cases.get(ban.id) for ban in bans],
         )
 
     def _counts(self) -> Array:
         time.sleep(_STATE_LAG_S)
-        stored = [counts for folder in self._folders for counts in state.read(folder, state.Counts)]
+        stored = self._stored(state.Counts)
         return sum((np.array([counts.connections, counts.flagged]) for counts in stored), np.zeros(2, int))
 
-    def _blocks(self, schedule: Schedule, started: float) -> list[Block]:
-        bans = [
-            ban for folder in self._folders for ban in state.read(folder, state.Ban) if ban.since >= started
-        ]
-        originals = {str(ip_address(actor.host.ip)): actor.known_as for actor in schedule.cast}
-        return [_as_block(ban, originals, started) for ban in sorted(bans, key=lambda ban: ban.since)]
+    def _stored(self, kind: type[Stored]) -> list[Stored]:
+        return [record for folder in self._folders for record in state.read(folder, kind)]
 
 
 def start_replayer(
