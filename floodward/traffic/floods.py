@@ -174,7 +174,7 @@ def udp_flood(stage: Stage, senders: Senders, victim: Host) -> None:
     if one_flow and size and port > 1024 and not senders.is_crowd:
         # One flow to a high port is a stream, unless it is refused or is faster than a stream of its kind.
         if state == "closed":
-            delay = stage.round_trip
+            delay = stage.round_trip * (size >= 900 or senders.rate < _FAST)
         elif size < 900:
             senders, proof = senders._replace(rate=max(senders.rate, stage.between(_FAST, 5000))), Proof(24)
         else:

@@ -18,6 +18,7 @@ OTHER_PORTS = (21, 22, 23, 102, 445, 502, 554, 4840, 5001, 5201, 9100, 20000, 44
 STREAM_PORTS = (443, 1234, 4500, 5000, 5004, 5201, 5683, 9999, 16384, 51820)
 # Sizes of one datagram sent over and over: too large for silence or a reading, too small for a blank picture.
 REPEATED_IN_NO_STREAM = range(350, 900)
+_WITH_HEADER, _HEADERLESS = (*STRUCTURED, "rtp"), ("constant", "random")
 
 
 def any_port(stage: Stage) -> int:
@@ -187,12 +188,22 @@ def _with_stalls(stage: Stage, times: list[float], rate: float) -> list[float]:
 
 
 def stalling_stream(stage: Stage, client: Host, server: Host) -> None:
-    udp_stream(stage, client, server, stalls=True)
+    udp_stream(stage, client, server, _WITH_HEADER, stalls=True)
 
 
-def udp_stream(stage: Stage, client: Host, server: Host, stalls: bool = False) -> None:
+def stalling_headerless_stream(stage: Stage, client: Host, server: Host) -> None:
+    udp_stream(stage, client, server, _HEADERLESS, stalls=True)
+
+
+def udp_stream(
+    stage: Stage,
+    client: Host,
+    server: Host,
+    styles: tuple[str, ...] = _WITH_HEADER + _HEADERLESS,
+    stalls: bool = False,
+) -> None:
     """Video, voice or telemetry. Its receiver may be silent, or gone."""
-    style = stage.rng.choice([*STRUCTURED, "rtp", *["constant", "random"] * (1 + stalls)])
+    style = stage.rng.choice(styles)
     is_plain = style in STRUCTURED
     size = stage.rng.choice([stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
@@ -309,6 +320,6 @@ def chatter(stage: Stage, client: Host, server: Host) -> None:
 ACTIVITIES: tuple[Callable[[Stage, Host, Host], None], ...] = (
     bulk_transfer, bulk_transfer, upload,
     page_load, page_load, polling, polling, short_connections, dead_server, dead_server,
-    old_connections, *[udp_stream] * 2, *[stalling_stream] * 5, udp_queries, udp_queries, ping, traceroute,
-    chatter, chatter,
+    old_connections, *[udp_stream] * 2, *[stalling_stream] * 3, *[stalling_headerless_stream] * 2,
+    udp_queries, udp_queries, ping, traceroute, chatter, chatter,
 )  # fmt: skip

@@ -51,7 +51,8 @@ def _healthy(stage: Stage, name: str, server: Host, may_be_one_way: bool) -> Sce
     if may_be_one_way and stage.chance(0.2):
         kept = sent_by(frames, server) == stage.chance(0.5)
         name += " one way"
-    if stage.chance(0.2):
+    # Seen without its past, a backlog with no header is just how a flood begins.
+    if stage.chance(0.2) and name != ordinary.stalling_headerless_stream.__name__:
         kept[: int(len(kept) * stage.rng.uniform(0.02, 0.5))] = False
     return Scene(name, Frames(frames.buffer, frames.records[kept]), marks[kept])
 

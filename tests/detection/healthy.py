@@ -118,6 +118,12 @@ def telemetry(scene, rate, kind="binary", seconds=6):
             scene.udp(time, sensor, scene.server, 50123, 8125, reading)
 
 
+def headerless(scene, rate, size, fill, seconds=6):
+    """An unchanging reading, silence, or with no `fill` an encrypted stream."""
+    for time in scene.ticks(rate, seconds, 0.3):
+        scene.udp(time, scene.client, scene.server, 50123, 5004, fill * size if fill else scene.noise(size))
+
+
 def page_load(scene, servers=1, within_s=0.05, port=443, spare=0):
     """100 connections, of which `spare` are opened in advance and never used."""
     sites = [scene.outsider() for _ in range(servers)]

@@ -86,6 +86,9 @@ def test_in_captures_of_one_direction_or_with_a_clock_that_jumps(traffic):
     assert judge(scene, clock=lambda times: times % 0.7) == []
 
 
+HEADERLESS = [(25, 32, b"X"), (50, 160, None), (50, 160, b"\xff"), (200, 600, None), (800, 1200, None)]
+
+
 @pytest.mark.parametrize("stall_s", [0.3, 1, 2])
 @pytest.mark.parametrize(
     "stream",
@@ -94,6 +97,7 @@ def test_in_captures_of_one_direction_or_with_a_clock_that_jumps(traffic):
         case(healthy.voice, both_ways=False),
         case(healthy.voice, rate=100, both_ways=False, silent=True),
         *(case(healthy.telemetry, rate=200, kind=kind) for kind in ("binary", "text")),
+        *(case(healthy.headerless, rate=rate, size=size, fill=fill) for rate, size, fill in HEADERLESS),
     ],
 )
 def test_a_stream_that_stalls_and_then_catches_up(stream, stall_s):

@@ -259,3 +259,12 @@ def test_clients_that_retry_during_a_spoofed_flood_are_not_blocked():
         for time in scene.ticks(2, 6, hostile.START):
             scene.knock(time, device, scene.server, 80, refused=False)
     assert_one_narrow_rule(scene, "syn-flood")
+
+
+@pytest.mark.parametrize(("size", "fill"), [(32, b"X"), (160, b"X"), (160, None)])
+@pytest.mark.parametrize("rate", [20_000, 200_000])
+def test_a_new_flow_of_junk_is_not_taken_for_a_backlog(size, fill, rate):
+    scene = Scene()
+    for time in scene.ticks(rate, 600 / rate):
+        scene.udp(time, scene.attacker, scene.server, 4000, 5004, fill * size if fill else scene.noise(size))
+    assert judge(scene)[0].time < 50 / rate
