@@ -6,13 +6,23 @@ ryu-manager controller/subdomain.py --enrol 600
 from typing import Any
 
 from os_ken.cfg import CONF
+from os_ken.controller import ofp_event
+from os_ken.controller.handler import MAIN_DISPATCHER, set_ev_cls
 
 from floodward.config import subdomain_settings
 from floodward.openflow.app import ControllerApp
 from floodward.openflow.subdomain import Subdomain
 
+_COUNTERS = [
+    ofp_event.EventOFPTableStatsReply,
+    ofp_event.EventOFPFlowStatsReply,
+    ofp_event.EventOFPMeterStatsReply,
+]
+
 
 class SubdomainApp(ControllerApp):
+    controller: Subdomain
+
     def __init__(self, *_args: Any, **_contexts: Any) -> None:
         settings = subdomain_settings(CONF)
         if settings.bus:
@@ -21,3 +31,7 @@ class SubdomainApp(ControllerApp):
             super().__init__(Member(settings, settings.bus))
         else:
             super().__init__(Subdomain(settings))
+
+    @set_ev_cls(_COUNTERS, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
+    def counters_read(self, event: Any) -> None:
+        self.controller.reporter.tally.hear(event.msg)

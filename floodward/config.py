@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
+from urllib.parse import urlsplit
 
 from oslo_config import cfg
 
@@ -16,7 +17,7 @@ from floodward.errors import FloodwardError
 
 CENTRE = "central"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
-Link = Literal["openflow", "bus"]
+Link = Literal["openflow", "bus", "http"]
 
 OPTIONS = [
     cfg.StrOpt("devices", metavar="FILE", help="Admit the devices in this CSV file (name, mac, ip, secret)."),
@@ -66,14 +67,25 @@ OPTIONS = [
         metavar="SECONDS",
         help="How long an 802.1X authentication lasts.",
     ),
+    cfg.StrOpt(
+        "http",
+        default="127.0.0.1:8080",
+        metavar="HOST:PORT|off",
+        help="Where the dashboard, the API and the metrics are served.",
+    ),
     cfg.MultiStrOpt(
         "allow-plaintext",
         default=[],
-        metavar="openflow|bus",
+        metavar="openflow|bus|http",
         help="Let this link leave the machine without TLS. Repeatable.",
     ),
 ]
-_CENTRAL_OPTIONS = ("state_dir", "bus", "trunk", "allow_plaintext")
+_CENTRAL_OPTIONS = ("state_dir", "bus", "trunk", "http", "allow_plaintext")
+
+
+class HttpAddress(NamedTuple):
+    host: str
+    port: int
 
 
 @dataclass(frozen=True)
@@ -97,6 +109,7 @@ class Settings:
     radius_secret_file: Path | None = None
     session_timeout: float = 3600
     allow_plaintext: tuple[str, ...] = ()
+    http: HttpAddress | None = None
     top_dir: Path | None = None  # where `floodward devices add` writes until `state_dir` exists
 
 
@@ -134,6 +147,7 @@ def subdomain_settings(options: Any) -> Settings:
         radius=options.radius or None,
         radius_secret_file=_path(options.radius_secret_file),
         session_timeout=options.session_timeout,
+        http=_http_address(options),
         allow_plaintext=plaintext_links(options),
     )
 
@@ -147,6 +161,7 @@ def central_settings(options: Any) -> Settings:
         name=CENTRE,
         trunks=_items(options.trunk),
         bus=options.bus or None,
+        http=_http_address(options),
         allow_plaintext=plaintext_links(options),
     )
 
@@ -165,6 +180,25 @@ def is_loopback(host: str) -> bool:
         return all(ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
     except (OSError, UnicodeError):
         return False
+
+
+def _http_address(options: Any) -> HttpAddress | None:
+    given = options.http.strip()
+    if given.lower() == "off":
+        return None
+    try:
+        parts = urlsplit(f"//:{given}" if given.isdigit() else f"//{given}")
+        host, port = parts.hostname or "127.0.0.1", parts.port
+    except ValueError:
+        port = None
+    if port is None or parts.path:
+        raise FloodwardError(f"--http {given!r}: write HOST:PORT, such as 127.0.0.1:8080, or off")
+    if not is_loopback(host) and "http" not in plaintext_links(options):
+        raise FloodwardError(
+            f"--http {given} is not loopback, and the token would travel in the clear: "
+            "reach it through an SSH tunnel, or give --allow-plaintext http"
+        )
+    return HttpAddress(host, port)
 
 
 def _given_as_flag(options: Any, name: str) -> bool:

@@ -1,13 +1,15 @@
 """How long each block lasts."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from msgspec.structs import replace
 
-from floodward.detect.blocks import Block
+from floodward.access.addresses import is_ipv6
+from floodward.detect.blocks import Block, Match
 from floodward.packets.batch import DEVICE
-from floodward.state import Ban, Place
+from floodward.packets.links import ETHER_IPV4, ETHER_IPV6
+from floodward.state import FOREVER, MANUAL, Ban, Place, Request
 
 FIRST_S = 300
 LONGEST_S = 12 * 3600  # a rule's timeout has 16 bits
@@ -16,6 +18,16 @@ REMEMBERED_S = 24 * 3600
 MAX_PER_DEVICE = 64
 MAX_OUTSIDE = 1024
 MAX_ENDED = 4096
+
+
+def _key(mac: str | None, action: str, match: Match) -> str:
+    return json.dumps([mac, action, match], sort_keys=True)
+
+
+def is_named(ban: Ban, ids: Container[str], macs: Container[str], addresses: Container[str]) -> bool:
+    """By its ID, by the MAC of its device, or by the address of its outside sender."""
+    mac = ban.mac or ban.match.get("eth_src")
+    return ban.id in ids or (mac in macs if mac else ban.source in addresses)
 
 
 class Bans:
@@ -37,7 +49,7 @@ class Bans:
         """Start a ban, unless the same one is in force. Given a place, it will not follow the device."""
         mac = block.source_mac if block.origin == DEVICE and block.scope != "crowd" else None
         whole_device = mac if block.scope == "sender" else None
-        key = whole_device or json.dumps([mac, block.action, block.match], sort_keys=True)
+        key = whole_device or _key(mac, block.action, block.match)
         if key in self.in_force:
             return None
         earlier = self.ended.pop(key, None)
@@ -62,10 +74,39 @@ class Bans:
         )
         self._add(ban)
         self.changed(ban)
-        alike = [other for other in self._by_mac[mac].values() if other.scope == ban.scope]
+        alike = [one for one in self._by_mac[mac].values() if one.scope == ban.scope and one.attack != MANUAL]
         if len(alike) > (MAX_PER_DEVICE if mac else MAX_OUTSIDE):
             self.lift(alike[0])
         return ban
+
+    def impose_by_hand(self, request: Request, now: float) -> Ban:
+        """Stop a device or, without a MAC, an outside address. This takes the place of an earlier block."""
+        mac, address = next(iter(request.macs), None), next(iter(request.addresses), None)
+        match: Match = {}
+        if address and not mac:
+            kind, field = (ETHER_IPV6, "ipv6_src") if is_ipv6(address) else (ETHER_IPV4, "ipv4_src")
+            match = {"eth_type": kind, field: address}
+        key = mac or _key(None, "drop", match)
+        until = min(now + request.seconds, FOREVER) if request.seconds else FOREVER
+        ban = Ban(
+            key, self._subdomain, "sender", MANUAL, "drop", mac, match, address, None, 0.0, now, until, 0
+        )
+        if earlier := self.in_force.get(key):
+            self._remove(earlier)  # without a word, or its rule would be missing for a moment
+        self.ended.pop(key, None)
+        self._add(ban)
+        self.changed(ban)
+        return ban
+
+    def pardon(self, request: Request) -> list[Ban]:
+        """Lift and return the bans that it names. Ended ones are forgotten: a repeat starts afresh."""
+        names = set(request.ids), set(request.macs), set(request.addresses)
+        for ban in [ban for ban in self.ended.values() if is_named(ban, *names)]:
+            self.changed(self.ended.pop(ban.key))
+        lifted = [ban for ban in self.in_force.values() if is_named(ban, *names)]
+        for ban in lifted:
+            self.lift(ban)
+        return lifted
 
     def against(self, mac: str) -> tuple[Ban, ...]:
         return tuple(self._by_mac.get(mac, {}).values())

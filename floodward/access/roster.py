@@ -48,8 +48,12 @@ def as_host(device: Device, bans: tuple[Ban, ...]) -> Host:
 
 
 def roster(top: Path) -> list[Entry]:
+    return roster_of(state.folders(top))
+
+
+def roster_of(folders: list[Path]) -> list[Entry]:
     entries: dict[tuple[str, str], Entry] = {}
-    for folder in state.folders(top):
+    for folder in folders:
         running = state.in_use(folder)
         bans: dict[str | None, tuple[Ban, ...]] = {}
         for ban in known_blocks(folder):

@@ -1,5 +1,6 @@
 """What the HTTP API and `--json` give. Times are Unix seconds. docs/api.md lists the paths."""
 
+import time
 from typing import Literal
 
 import msgspec
@@ -56,6 +57,9 @@ class Block(msgspec.Struct, frozen=True):
     offences: int
     dropped: int | None  # packets; None if only another subdomain knows
     mistake: bool
+
+    def as_lifted(self) -> "Block":
+        return msgspec.structs.replace(self, state="lifted", until=time.time())
 
 
 class Explanation(Block, frozen=True):

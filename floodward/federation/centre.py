@@ -1,6 +1,7 @@
 """A central controller: in office while it holds the lease, and otherwise a standby."""
 
 import logging
+import time
 from typing import Any
 
 from os_ken.controller.handler import DEAD_DISPATCHER
@@ -18,7 +19,9 @@ from floodward.federation.messages import Message
 from floodward.federation.office import Office
 from floodward.federation.private_redis import PrivateRedis
 from floodward.federation.replica import Copy, Records
-from floodward.state import Store
+from floodward.federation.reports import Reports
+from floodward.openflow.outlets import Outlets
+from floodward.state import Status, Store
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,10 @@ class Centre:
         self._directory = Directory(self._store)
         self._decisions = Copy(Records(self._directory), self._ask, self._directory.put)
         self._backbone = Backbone(self._store, self._directory, settings.trunks)
+        self.outlets = Outlets(settings, self._store)
+        self._reports = Reports(self._store, self.outlets)
+        self._status: Status | None = None
+        self._second = 0
         self._office: Office | None = None
         self._waiting: list[Any] = []  # channels of switches that are not ours to drive
         self._keeper: Any = None
@@ -43,6 +50,8 @@ class Centre:
 
     def start(self) -> None:
         log.info("subdomains join with: --name NAME --backbone PORTNAME --bus %s", self._address)
+        self.outlets.start()
+        self._save_status()
         self._bus.start()
         self._keeper = hub.spawn(self._lease.keep)
 
@@ -52,6 +61,7 @@ class Centre:
         self._bus.stop()
         if self._redis:
             self._redis.stop()
+        self.outlets.stop()
         self._store.close()
 
     def connect(self, channel: Any) -> None:
@@ -70,6 +80,26 @@ class Centre:
                 self._office.forget_all()
             elif self._office and request.action == "retire":
                 self._office.retire(request.subdomain)
+            elif request.action in messages.orders_of(CENTRE):
+                self._ask(messages.Order(CENTRE, request))  # whichever centre is in office hears it
+        status = self._save_status()
+        if (second := int(time.time())) != self._second:
+            self._second = second
+            self.outlets.each_second(second, self._reports.rates_of(status.in_touch or ()))
+
+    def _save_status(self) -> Status:
+        status = Status(
+            CENTRE,
+            self.outlets.started,
+            self.outlets.url,
+            switches=len(self.fabric.switches),
+            in_touch=self._office.in_touch if self._office else (),
+            standby=not self._office,
+        )
+        if status != self._status:
+            self._status = status
+            self._store.put(Status, status.key, status)
+        return status
 
     def _take_switches(self) -> None:
         self._waiting = [channel for channel in self._waiting if channel.state != DEAD_DISPATCHER]
@@ -78,7 +108,9 @@ class Centre:
 
     def _take_office(self) -> None:
         log.info("in office as the central controller")
-        self._office = Office(self._bus, self._decisions.records, self._directory, self._backbone)
+        self._office = Office(
+            self._bus, self._decisions.records, self._directory, self._backbone, self._reports
+        )
         self._waiting += self._backbone.release()  # another centre may have driven them since
         self._take_switches()
 

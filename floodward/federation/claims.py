@@ -3,12 +3,12 @@
 from ipaddress import ip_address
 
 from floodward.access.addresses import is_device_address, is_device_mac
-from floodward.federation.messages import Record
+from floodward.federation.messages import Record, Told
 from floodward.federation.replica import Records
 from floodward.openflow import pipeline, rules
 from floodward.state import Ban, Host, OutsideBan
 
-MAX_CLAIMS = 16384  # of one subdomain: its devices, its visitors and the blocks at its uplinks
+MAX_CLAIMS = 16384  # of one subdomain: its devices, its visitors, the blocks at its uplinks and its reports
 MAX_BANS = 256  # on one device
 
 
@@ -19,6 +19,8 @@ def check_claims(subdomain: str, records: list[Record], known: Records) -> None:
     for record in records:
         if isinstance(record, OutsideBan):
             _check_ban(record.ban, subdomain, None)
+        elif isinstance(record, Told) and record.subdomain == subdomain:
+            continue  # no rule is made from it, and it is checked when it is read
         elif isinstance(record, Host) and record.subdomain == subdomain and record.home != subdomain:
             if not (
                 is_device_mac(record.mac) and all(map(is_device_address, record.addresses + record.fixed))

@@ -81,7 +81,7 @@ class Directory:
             self.hosts[key] = record
             for address in occupied_by(record):
                 self._by_address[address] = (*self.occupants(address), record)
-        elif record:
+        elif isinstance(record, OutsideBan | Attachment):
             self.others[key] = record
 
     def _announce(self, ban: Ban, sender: str) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from os_ken.lib import hub
 
 from floodward.access.roster import as_host
-from floodward.config import Settings
+from floodward.config import CENTRE, Settings
 from floodward.federation import messages
 from floodward.federation.address import Address
 from floodward.federation.arrivals import Arrivals
@@ -18,10 +18,11 @@ from floodward.federation.ledger import follows, home_of
 from floodward.federation.locator import Locator
 from floodward.federation.messages import Message, Record
 from floodward.federation.replica import PULSE_EVERY_S, Copy, Original, Records
+from floodward.federation.reports import as_told
 from floodward.federation.shared_blocks import SharedBlocks
 from floodward.openflow.questions import Question
 from floodward.openflow.subdomain import Subdomain
-from floodward.state import Ban, Host, OutsideBan, Place
+from floodward.state import Ban, Host, OutsideBan, Place, Report, Request
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,10 @@ class Member(Subdomain):
         self.registry.is_elsewhere = self._directory.is_taken
         is_blocked_here = self.registry.is_blocked
         self.registry.is_blocked = lambda mac: is_blocked_here(mac) or self._is_blocked_by_others(mac)
+        self.reporter.in_touch = lambda: (CENTRE,) if self._is_in_touch else ()
+        self.reporter.book.changed = self._report
+        for report in self.reporter.book:
+            self._report(report, exists=True)
         for mac in list(self.registry.devices):
             self.share(mac)
         for ban in self.bans.in_force.values():
@@ -80,6 +85,15 @@ class Member(Subdomain):
         if self.network.backbone not in (None, self._backbone):
             self._say(messages.ProbeMe())
         self._backbone = self.network.backbone
+
+    def obey(self, request: Request) -> None:
+        super().obey(request)
+        if request.action in messages.orders_of(self._name):
+            self._say(messages.Order(self._name, request))
+
+    def allowed_changed(self, macs: list[str]) -> None:
+        super().allowed_changed(macs)
+        self._blocks.update_all()
 
     def judge_sender(self, question: Question) -> None:
         self._arrivals.judge(question)
@@ -122,6 +136,10 @@ class Member(Subdomain):
         elif not (self.settings.monitor or ban.place):
             record = OutsideBan(replace(ban, subdomain=self._name))
             self._claims.put(record.key, record if ban.key in self.bans.in_force else None)
+
+    def _report(self, report: Report, exists: bool) -> None:
+        told = as_told(report)
+        self._claims.put(told.key, told if exists else None)
 
     def _claim_on(self, mac: str) -> Host | None:
         own = () if self.settings.monitor else self.bans.against(mac)
@@ -193,3 +211,5 @@ class Member(Subdomain):
                 self._locator.found(mac)
             case messages.Note(sender, _, body):
                 self.port_access.visits.hear(sender, body)
+            case messages.Order(sender, request) if sender != self._name:
+                self.orders.obey(request, "the centre" if sender == CENTRE else f"subdomain {sender}")

@@ -5,14 +5,30 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from floodward.state import Attachment, Host, Mac, OutsideBan, Text
+from floodward.config import CENTRE
+from floodward.state import Attachment, Host, Mac, OutsideBan, Request, Text
 
-VERSION = 2
+VERSION = 3
 BUCKETS = 64
 MAX_SUBDOMAINS = 256
 MAX_NOTE = 16384
+MAX_NAMED = 4096  # blocks, MACs and addresses in one order
 
-Record: TypeAlias = Host | OutsideBan | Attachment
+
+class Told(msgspec.Struct, frozen=True, tag=True):
+    """A subdomain's report. It travels as text, so that a bad one cannot spoil the claims beside it."""
+
+    subdomain: Text
+    table: Text
+    name: str  # its key there
+    body: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.subdomain}/{self.table}/{self.name}"
+
+
+Record: TypeAlias = Host | OutsideBan | Attachment | Told
 BucketNumber = Annotated[int, msgspec.Meta(ge=0, lt=BUCKETS)]
 
 
@@ -85,8 +101,29 @@ class Note(_Message, frozen=True):
     body: Annotated[bytes, msgspec.Meta(max_length=MAX_NOTE)]
 
 
+class Order(_Message, frozen=True):
+    """An operator's request. The centre passes it on, and each subdomain changes only its own records."""
+
+    sender: Text
+    request: Request
+
+    def __post_init__(self) -> None:
+        request = self.request
+        if request.action not in orders_of(self.sender):
+            raise ValueError(f"{self.sender} may not order {request.action}")
+        if len(request.ids) + len(request.macs) + len(request.addresses) > MAX_NAMED:
+            raise ValueError("an order names too many")
+
+
+def orders_of(sender: str) -> tuple[str, ...]:
+    """What one controller may ask of others."""
+    return (
+        ("unblock", "block", "allow", "disallow", "approve", "mistake") if sender == CENTRE else ("unblock",)
+    )
+
+
 Replication = Changes | Bucket | Pulse
-Message: TypeAlias = Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note
+Message: TypeAlias = Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note | Order
 
 
 class _Envelope(msgspec.Struct):

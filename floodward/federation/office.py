@@ -16,8 +16,9 @@ from floodward.federation.channels import TO_ALL, Channel, channel_to
 from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import Ledger, claims_behind, home_of
-from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record
+from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record, Told
 from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records, Resync
+from floodward.federation.reports import Reports
 from floodward.openflow.pacing import Allowance, Notices
 from floodward.state import Attachment, Host, OutsideBan, Place
 
@@ -26,6 +27,7 @@ LAPSE_AFTER_S = 600
 SETTLE_S = 0.75
 BACK_AFTER_S = 3 * SILENT_AFTER_S  # a last pulse may follow the word that a controller is stopping
 NOTES_PER_S = 2000
+ORDERS_PER_S, ORDERS_AT_ONCE = 10, 100
 PROBE_ROUNDS_PER_S = 4
 
 log = logging.getLogger(__name__)
@@ -40,10 +42,14 @@ class _Peer:
     heard_behind: Place | None = None
     reachable_at: float = field(default_factory=time.monotonic)  # by the bus or by its backbone port
     notes: Allowance = field(default_factory=lambda: Allowance(NOTES_PER_S, NOTES_PER_S))
+    orders: Allowance = field(default_factory=lambda: Allowance(ORDERS_PER_S, ORDERS_AT_ONCE))
 
 
 class Office:
-    def __init__(self, bus: Bus, decisions: Records, directory: Directory, backbone: Backbone) -> None:
+    def __init__(
+        self, bus: Bus, decisions: Records, directory: Directory, backbone: Backbone, reports: Reports
+    ) -> None:
+        self._reports = reports
         self._bus = bus
         self._directory = directory
         self._backbone = backbone
@@ -64,7 +70,13 @@ class Office:
                 self._peer(record.ban.subdomain).claims.records.put(record.key, record)
             else:
                 self._peer(record.subdomain)
+        for told in reports:
+            self._peer(told.subdomain).claims.records.put(told.key, told)
         self.reconnected()
+
+    @property
+    def in_touch(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name, peer in self._peers.items() if peer.is_heard))
 
     def reconnected(self) -> None:
         self._connected_at = time.monotonic()
@@ -115,6 +127,11 @@ class Office:
                 self._confirm(message)
             case messages.Note(name, to) if name == sender and self._peer(sender).notes.take():
                 self._say(channel_to(to), message)
+            case messages.Order(name) if name == sender and (
+                name == CENTRE or self._peer(name).orders.take()
+            ):
+                to = message.request.subdomain
+                self._say(channel_to(to) if to else TO_ALL, message)
 
     def _resync(self, name: str) -> None:
         for bucket in self._decisions.answer(self._resyncs[name].due()):
@@ -158,6 +175,9 @@ class Office:
         return self._peers[name]
 
     def _claimed(self, name: str, key: str, record: Record | None) -> None:
+        if key.startswith(f"{name}/"):
+            self._reports.put(key, record if isinstance(record, Told) else None)
+            return
         if key.startswith(f"{name} "):  # of an OutsideBan
             self._decide(key, record)
             return

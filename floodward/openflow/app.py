@@ -9,16 +9,20 @@ from os_ken.controller.handler import DEAD_DISPATCHER, MAIN_DISPATCHER, set_ev_c
 from os_ken.lib import hub
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
+from floodward.openflow.events import EVENTS, Event
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Notices
 
 TICK_S = 0.04
+MAX_WAITING_EVENTS = 16384
 
 log = logging.getLogger(__name__)
 
 
 class Controller(Protocol):
     fabric: Fabric
+    outlets: Outlets
 
     def start(self) -> None: ...
 
@@ -31,19 +35,34 @@ class Controller(Protocol):
 
 class ControllerApp(OSKenApp):  # type: ignore[misc]
     OFP_VERSIONS: ClassVar = [ofp.OFP_VERSION]
+    _EVENTS: ClassVar = EVENTS
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.controller = controller
         self._notices = Notices(log)
+        self._unsent_events = hub.Queue()
+        controller.outlets.notify = self._notify
 
     def start(self) -> Any:
         super().start()
         self.controller.start()
+        hub.spawn(self._send_events)
         return hub.spawn(self._keep_time)
 
     def close(self) -> None:
         self.controller.stop()
+
+    def _notify(self, event: Event) -> None:
+        if self._unsent_events.qsize() < MAX_WAITING_EVENTS:
+            self._unsent_events.put(event)
+        else:
+            self._notices.warn("events", "an app takes its events too slowly, so some are left out")
+
+    def _send_events(self) -> None:
+        """In a thread of its own, since sending waits for room in each app's queue."""
+        while True:
+            self.send_event_to_observers(self._unsent_events.get())
 
     def _keep_time(self) -> None:
         while True:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from ipaddress import ip_address
 
 from floodward.access.bans import Bans
@@ -16,7 +17,10 @@ from floodward.openflow.pacing import Notices
 from floodward.openflow.rules import Rule
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import DEVICE, OUTSIDE, address_halves
-from floodward.state import Ban, Place
+from floodward.state import FOREVER, MANUAL, Ban, Place
+
+# Bits of a block rule's cookie. They come from its ID, so that asking for its counters lists few other rules.
+TAG_BAN = 0xFF00
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,7 @@ class Enforcer:
         self, fabric: Fabric, registry: Registry, network: Network, bans: Bans, monitor: bool
     ) -> None:
         self.victims: list[int] = []  # of crowds: the low halves of their addresses
+        self.voted: Callable[[Ban, bytes], None] = lambda ban, row: None
         self._fabric = fabric
         self._registry = registry
         self._network = network
@@ -48,6 +53,7 @@ class Enforcer:
         if (device or block.origin == OUTSIDE or block.scope == "crowd") and (
             ban := self._bans.impose(block, time.time(), place)
         ):
+            self.voted(ban, block.row)
             notices = self._device_notices if ban.key == ban.mac else self._other_notices
             if notices.due((ban.key, ban.since)):
                 log.warning("%s", self._announcement(ban))
@@ -55,14 +61,12 @@ class Enforcer:
     def expire(self) -> None:
         for ban in self._bans.expire(time.time()):
             if not self._monitor and self._other_notices.due((ban.key, ban.until)):
-                log.info("the block on %s has ended", self._subject(ban))
+                log.info("the block on %s has ended", self.subject(ban))
 
     def update(self, ban: Ban) -> None:
-        if self._monitor:
-            return
         for switch in self._fabric.switches.values():
-            switch.set_rules(("ban", ban.key), self._rules(switch, ban))
-        if ban.scope == "crowd":
+            switch.set_rules(("ban", ban.key), self.rules(switch, ban))
+        if ban.scope == "crowd" and not self._monitor:
             targets = {one.target for one in self._bans.in_force.values() if one.scope == "crowd"}
             self.victims = [address_halves(ip_address(target))[1] for target in targets if target]
 
@@ -70,8 +74,8 @@ class Enforcer:
         for ban in self._bans.in_force.values():
             self.update(ban)
 
-    def _rules(self, switch: Switch, ban: Ban) -> Iterator[Rule]:
-        if ban.key not in self._bans.in_force:
+    def rules(self, switch: Switch, ban: Ban) -> Iterator[Rule]:
+        if self._monitor or ban.key not in self._bans.in_force:
             return
         sender = {"eth_src": ban.mac} if ban.mac else {}
         traffic = {} if ban.key == ban.mac else ban.match
@@ -79,11 +83,12 @@ class Enforcer:
             if place.switch == switch.id:
                 match = {**traffic, **sender, "in_port": place.port}
                 if ban.scope == "crowd":
-                    yield pipeline.crowd(match, ban.action == "limit", ban.until)
+                    rule = pipeline.crowd(match, ban.action == "limit", ban.until)
                 else:
-                    yield (pipeline.limit if ban.action == "limit" else pipeline.block)(match, ban.until)
+                    rule = (pipeline.limit if ban.action == "limit" else pipeline.block)(match, ban.until)
+                yield replace(rule, tag=(int(ban.id, 16) | 0x8000) & TAG_BAN)
 
-    def _subject(self, ban: Ban) -> str:
+    def subject(self, ban: Ban) -> str:
         if ban.place and not ban.mac:
             return f"{ban.match['eth_src']} on {ban.place.name}"
         device = self._registry.devices.get(ban.mac or "")
@@ -96,9 +101,11 @@ class Enforcer:
     def _announcement(self, ban: Ban) -> str:
         verb = "would block" if self._monitor else "blocked"
         rate = " above a small rate" if ban.action == "limit" else ""
-        return f"{verb} {self._subject(ban)}{rate} {reason_for(ban)}"
+        return f"{verb} {self.subject(ban)}{rate} {reason_for(ban)}"
 
 
 def reason_for(ban: Ban) -> str:
     target = f" against {ban.target}" if ban.target else ""
-    return f"for {(ban.until - ban.since) / 60:.0f} min: {ban.attack}{target}, after {ban.after_s:.3f} s"
+    span = f"for {(ban.until - ban.since) / 60:.0f} min" if ban.until < FOREVER else "until it is lifted"
+    cause = "on request" if ban.attack == MANUAL else f"{ban.attack}{target}, after {ban.after_s:.3f} s"
+    return f"{span}: {cause} (block {ban.id})"

@@ -19,19 +19,20 @@ from floodward.engine import Engine
 from floodward.kernel import Array
 from floodward.openflow import entry, pipeline, probes
 from floodward.openflow.addressing import Addressing
-from floodward.openflow.admission import Admission, approve_command, describe
+from floodward.openflow.admission import Admission, approve_command
 from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.inspector import Inspector
 from floodward.openflow.network import Network
-from floodward.openflow.pacing import Notices
+from floodward.openflow.orders import Orders
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.port_access import PortAccess
 from floodward.openflow.questions import Question, Turns, read_question
+from floodward.openflow.reporter import Reporter
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
-from floodward.packets.batch import Frames
-from floodward.state import Ban, Counts, Device, Place, Store
+from floodward.packets.batch import Frames, ethernet_frames
+from floodward.state import Ban, Device, Place, Store
 
 UPKEEP_EVERY_S = 0.25
 GATE_EVERY_S = 0.5
@@ -61,10 +62,12 @@ class Subdomain:
         self._turns = Turns(self._take_turn)
         self._addressing = Addressing(self.registry, self.network, settings.monitor)
         self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
+        defence = self._engine, self.registry, self.bans, self._enforcer
+        self.reporter = Reporter(settings, store, self.fabric, *defence)
+        self.outlets = self.reporter.outlets
+        self.orders = Orders(settings, self.allowed, self.reporter, *defence)
         self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
-        self._notices = Notices(log)
-        self._counts: Counts | None = None
         self._next_upkeep = self._next_gate = self._last_connection = 0.0
 
         self.registry.changed = self._device_changed
@@ -73,6 +76,7 @@ class Subdomain:
         self.registry.blocked_at = lambda place: () if settings.monitor else self.bans.blocked_at(place)
         self.registry.is_wireless = lambda place: place.name in settings.access_points
         self.bans.changed = self._ban_changed
+        self.orders.allowed_changed = self.allowed_changed
         self.fabric.changed = self.ports_changed
         self.fabric.may_be_trunk = self._may_be_trunk
         self.fabric.is_uplink = lambda place: place.name in settings.uplinks
@@ -88,17 +92,13 @@ class Subdomain:
         self.port_access.apply_inventory()
         if self.settings.monitor:
             self.bans.clear()
-        for ban in list(self.bans.in_force.values()):
-            device = self.registry.devices.get(ban.mac or "")
-            if (device and self.allowed.covers(device)) or (
-                ban.source and self.allowed.covers_address(ban.source)
-            ):
-                self.bans.lift(ban)
+        self.orders.lift_allowed()
 
     def start(self) -> None:
         """Call when switches can connect."""
         settings, devices = self.settings, self.registry.devices.values()
         self.registry.enrol_until = time.time() + settings.enrol
+        self.reporter.start()
         admitted = sum(device.admitted for device in devices)
         if settings.monitor:
             log.info("monitor mode: nothing is dropped")
@@ -117,7 +117,7 @@ class Subdomain:
         for switch in self.fabric.switches.values():
             switch.delete(pipeline.gate())  # new connections need not wait for it to expire
         self.port_access.stop()
-        self._save_counts()
+        self.reporter.stop()
         self.store.close()
 
     def connect(self, channel: Any) -> None:
@@ -131,7 +131,7 @@ class Subdomain:
 
     def tick(self) -> None:
         for request in self.store.requests():
-            self._obey(request)
+            self.obey(request)
         now = time.monotonic()
         if now >= self._next_gate:
             self._next_gate = now + GATE_EVERY_S
@@ -142,11 +142,11 @@ class Subdomain:
             self.fabric.tick()
             self._addressing.tick()
             self._enforcer.expire()
-            self._save_counts()
         if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
             self._last_connection = 0
             self._report_missing_ports()
         self.port_access.tick()
+        self.reporter.tick()
 
     def answer(self, switch: Switch, packet_in: Any) -> None:
         place = self.fabric.places.get((switch.id, packet_in.match["in_port"]))
@@ -188,18 +188,22 @@ class Subdomain:
         if outcome is Outcome.BARRED:
             self.port_access.challenge(question.place, question.source_mac)
         elif outcome is Outcome.FORGED and sender and not self.allowed.covers(sender):
+            self.reporter.cases.recent.keep(ethernet_frames([(time.monotonic(), question.frame)]))
             self._inspector.inspect_forgery(question.frame, sender)
 
-    def _obey(self, request: state.Request) -> None:
+    def obey(self, request: state.Request) -> None:
         if request.action == "reload":
             self.port_access.reload()
-            return
-        if request.action == "approve":
-            for mac in request.macs:
-                self.registry.approve(mac)
-                if (device := self.registry.devices.get(mac)) and self._notices.due(mac):
-                    log.info("admitted %s on approval", describe(device))
-            return
+        elif request.action == "reset":
+            self._reset()
+        else:
+            self.orders.obey(request)
+
+    def allowed_changed(self, macs: list[str]) -> None:
+        for mac in macs:
+            self.network.update(mac)
+
+    def _reset(self) -> None:
         self.bans.clear()
         self._inspector.forget_flows()
         for device in list(self.registry.devices.values()):
@@ -208,6 +212,7 @@ class Subdomain:
             self.registry.forget(device)
         self.registry.outsiders.keep(())
         self.port_access.apply_inventory()
+        self.reporter.book.forget_history()
         log.info("forgot all devices and blocks")
 
     def _may_be_trunk(self, place: Place) -> bool:
@@ -240,6 +245,7 @@ class Subdomain:
         self.resolver.found(mac)
         if self.resolver.peers:
             self.resolver.peers.share(mac)
+        self.reporter.device_changed(mac, device)
 
     def _ban_changed(self, ban: Ban) -> None:
         stands = ban.key in self.bans.in_force or ban.key in self.bans.ended
@@ -249,18 +255,7 @@ class Subdomain:
             self._engine.forgive(ip_address(ban.source))
         if self.resolver.peers:
             self.resolver.peers.share_ban(ban)
-
-    def _save_counts(self) -> None:
-        seen = self._engine.counts
-        shed_bytes = sum(switch.shed_bytes for switch in self.fabric.switches.values())
-        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes)
-        if counts != self._counts:
-            if self._counts and shed_bytes > self._counts.shed_bytes:
-                self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")
-            if self._counts and seen.lost > self._counts.lost:
-                self._notices.warn("lost", "the connection table is full: %d open ones forgotten", seen.lost)
-            self._counts = counts
-            self.store.put(Counts, "engine", counts)
+        self.reporter.ban_changed(ban)
 
     def _report_missing_ports(self) -> None:
         names = sorted(place.name for place in self.fabric.places.values())
@@ -282,6 +277,7 @@ class _Receiver(NamedTuple):
     switch: Switch
 
     def traffic(self, frames: Frames, tickets: Array) -> None:
+        self.subdomain.reporter.cases.recent.keep(frames)
         self.inspector.inspect(self.switch, frames, tickets)
 
     def question(self, packet_in: Any) -> None:

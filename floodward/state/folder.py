@@ -17,6 +17,10 @@ LOCK = "controller.lock"
 ANSWER_WITHIN_S = 5
 
 
+class UnansweredError(FloodwardError):
+    """A controller has not done in time what it was asked."""
+
+
 def read(folder: Path, kind: type[Stored]) -> list[Stored]:
     if not (folder / DATABASE).exists():
         return []
@@ -62,7 +66,9 @@ def submit(folder: Path, request: Request) -> None:
         deadline = time.monotonic() + ANSWER_WITHIN_S
         while str(added.lastrowid) in database.rows(connection, REQUESTS):
             if time.monotonic() > deadline:
-                raise FloodwardError(f"the controller of {folder} has not answered; the request stays queued")
+                raise UnansweredError(
+                    f"the controller of {folder} has not answered; the request stays queued"
+                )
             time.sleep(0.01)
 
 

@@ -6,6 +6,8 @@ import msgspec
 
 from floodward.state.records import Ban, Mac, Text
 
+TRAFFIC_KEPT_S = 600
+
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 63)]
 
 
@@ -23,6 +25,14 @@ class Feature(msgspec.Struct, frozen=True):
     weight: float  # the share of the whole vote that it turned
 
 
+class Packet(msgspec.Struct, frozen=True):
+    protocol: int
+    source: Text
+    source_port: int
+    target: Text
+    target_port: int
+
+
 class Case(msgspec.Struct, frozen=True):
     """What is known about one block, during it and afterwards. Its key is the block's ID."""
 
@@ -32,6 +42,7 @@ class Case(msgspec.Struct, frozen=True):
     port: str | None
     monitored: bool = False  # in monitor mode, so it never had a rule
     model: str = ""
+    packet: Packet | None = None  # the attack's last before the block
     votes: tuple[Vote, ...] = ()
     features: tuple[Feature, ...] = ()  # heaviest first
     evidence_packets: Count = 0
@@ -92,7 +103,7 @@ class Allowed(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        return self.entry
+        return f"--allow {self.entry}" if self.by_flag else self.entry
 
 
 class Totals(msgspec.Struct):
@@ -124,7 +135,7 @@ class Status(msgspec.Struct, frozen=True):
     forwarded_per_s: float = 0
     dropped_per_s: float = 0
     totals: Totals = msgspec.field(default_factory=Totals)
-    in_touch: tuple[str, ...] = ()  # the centre, or the subdomains of a centre in office
+    in_touch: tuple[str, ...] | None = None  # on a bus: the centre, or the subdomains of a centre in office
     standby: bool = False
 
     @property

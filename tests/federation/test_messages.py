@@ -14,7 +14,7 @@ BAN = Ban(MAC, "a", "sender", "flood", "drop", MAC, {}, "10.0.0.1", None, 0.1, 0
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(b'"version":2', b'"version":1'), (b"camera", rb"cam\u001bera"), (b"02:00", b"zz:00")]
+    ("old", "new"), [(b'"version":3', b'"version":2'), (b"camera", rb"cam\u001bera"), (b"02:00", b"zz:00")]
 )
 def test_another_version_or_a_bad_field_is_refused(old, new):
     data = messages.encode(messages.Changes([HOST], []))

@@ -17,7 +17,7 @@ def test_a_secret_that_does_not_count_is_logged(tmp_path, caplog, monkeypatch, h
     monkeypatch.setattr("floodward.federation.office.hub", Mock())
     bus = Mock(address=Mock(has_user=has_users))
     with closing(Store(tmp_path)) as store:
-        office = Office(bus, Records(), Directory(store, "central"), Mock())
+        office = Office(bus, Records(), Directory(store, "central"), Mock(), [])
         office._claimed("a", MAC, Host("a", MAC, "copy", (), True))
         office._claimed("b", MAC, Host("b", MAC, "cam", (), False, secured=True))
     assert ("b has its secret, but its home is a" in caplog.text) == has_users
@@ -32,7 +32,7 @@ def test_a_subdomain_that_keeps_asking_for_everything_is_answered_at_a_pace(tmp_
         return sum(isinstance(call.args[1], Bucket) for call in bus.publish.call_args_list)
 
     with closing(Store(tmp_path)) as store:
-        office = Office(bus, Records(), Directory(store, "central"), Mock())
+        office = Office(bus, Records(), Directory(store, "central"), Mock(), [])
         for _ in range(100):
             office.receive("a", everything)
         assert buckets_sent() == 4 * BUCKETS

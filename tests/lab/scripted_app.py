@@ -13,8 +13,12 @@ BLOCKS = {7010: ("sender", "drop"), 7011: ("flow", "drop"), 7012: ("flow", "limi
 
 
 class ScriptedEngine:
-    def __init__(self, *_args, **_options):
+    def __init__(self, model, **_options):
+        self.model = model
         self.counts = Counts(0, 0, 0, 0)
+
+    def allow(self, networks):
+        pass
 
     def forgive(self, address):
         pass
@@ -51,5 +55,5 @@ def block_for(packet, scope, action):
 
 class ScriptedApp(SubdomainApp):
     def __init__(self, *args, **contexts):
-        subdomain.Engine, subdomain.load_model = ScriptedEngine, lambda name: None
+        subdomain.Engine = ScriptedEngine
         super().__init__(*args, **contexts)

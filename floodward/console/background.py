@@ -1,0 +1,46 @@
+"""Work that must not hold up the controller's loop: anything that touches a disk or takes milliseconds."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from floodward.errors import FloodwardError
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class Background:
+    """One thread that does jobs in order. Their results come back to whoever calls `collect`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._thread = ThreadPoolExecutor(1, name)
+        self._jobs: deque[tuple[Future[Any], Callable[[Any], object]]] = deque()
+        self._failure = ""
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def start(
+        self, job: Callable[[], Result], then: Callable[[Result], object] = lambda result: None
+    ) -> None:
+        self._jobs.append((self._thread.submit(job), then))
+
+    def collect(self) -> None:
+        while self._jobs and self._jobs[0][0].done():
+            job, then = self._jobs.popleft()
+            error = job.exception()
+            if error is None:
+                then(job.result())
+            elif type(error).__name__ != self._failure:  # a full disk fails every job
+                is_expected = isinstance(error, OSError | FloodwardError)
+                log.error("cannot save %s: %s", self._name, error, exc_info=None if is_expected else error)
+            self._failure = type(error).__name__
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self.collect()

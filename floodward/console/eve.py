@@ -1,0 +1,123 @@
+"""Alerts in Suricata's EVE format: https://docs.suricata.io/en/latest/output/eve/eve-json-format.html"""
+
+import logging
+import os
+import zlib
+from datetime import datetime
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from floodward import home
+from floodward.console.files import EVE
+from floodward.packets.batch import ICMP, ICMPV6, TCP, UDP
+from floodward.state import FOREVER, MANUAL, Case, XssAlert
+
+VERSION = 1
+MAX_BYTES = 16 << 20
+OLDER_FILES = 4
+
+_PROTOCOLS = {TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}
+# Descriptions and priorities as in Suricata's classification.config.
+_FLOOD = ("Attempted Denial of Service", 2)
+_SCAN = ("Detection of a Network Scan", 3)
+_WEB = ("Web Application Attack", 1)
+_OTHER = ("Misc activity", 3)
+_SCAN_WORDS = ("scan", "sweep", "nmap", "satan")
+
+Fields = dict[str, Any]
+
+
+def _given(fields: Fields) -> Fields:
+    return {key: value for key, value in fields.items() if value not in (None, "")}
+
+
+def _timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment).astimezone().strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+
+
+def _alert(attack: str, is_blocked: bool, classification: tuple[str, int]) -> Fields:
+    return {
+        "action": "blocked" if is_blocked else "allowed",
+        "gid": 1,
+        # In the range that is kept for local rules, and the same whichever model names the attack.
+        "signature_id": 1_000_000 + zlib.crc32(attack.encode()) % 1_000_000,
+        "rev": 1,
+        "signature": f"FLOODWARD {attack}",
+        "category": classification[0],
+        "severity": classification[1],
+    }
+
+
+def _of_block(case: Case) -> Fields:
+    ban, packet = case.ban, case.packet
+    is_scan = any(word in ban.attack for word in _SCAN_WORDS)
+    has_ports = packet and packet.protocol in (TCP, UDP)
+    details = {
+        "version": VERSION,
+        "block_id": ban.id,
+        "device": case.name,
+        "mac": ban.mac,
+        "scope": ban.scope,
+        "rule": ban.action,
+        "until": _timestamp(ban.until) if ban.until < FOREVER else None,
+    }
+    return {
+        "timestamp": _timestamp(ban.since),
+        "flow_id": int(ban.id, 16),
+        "in_iface": case.port,
+        "event_type": "alert",
+        "src_ip": ban.source or (packet and packet.source),
+        "src_port": packet.source_port if packet and has_ports else None,
+        "dest_ip": ban.target or (packet and packet.target),
+        "dest_port": packet.target_port if packet and has_ports else None,
+        "proto": _PROTOCOLS.get(packet.protocol, f"{packet.protocol:03}") if packet else None,
+        "alert": _alert(
+            ban.attack, not case.monitored, _OTHER if ban.attack == MANUAL else _SCAN if is_scan else _FLOOD
+        ),
+        "floodward": _given(details),
+    }
+
+
+def _of_request(found: XssAlert) -> Fields:
+    details = {
+        "version": VERSION,
+        "device": found.name,
+        "mac": found.mac,
+        "field": found.field,
+        "value": found.value,
+        "score": found.score,
+    }
+    return {
+        "timestamp": _timestamp(found.time),
+        "flow_id": zlib.crc32(found.key.encode()),
+        "event_type": "alert",
+        "src_ip": found.source,
+        "src_port": found.source_port,
+        "dest_ip": found.target,
+        "dest_port": found.target_port,
+        "proto": "TCP",
+        "alert": _alert("cross-site scripting", found.blocked, _WEB),
+        "app_proto": "http",
+        "http": _given({"hostname": found.host, "url": found.path, "http_method": found.method}),
+        "floodward": _given(details),
+    }
+
+
+class _File(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise  # to the caller, in place of a traceback on standard error
+
+
+def append(folder: Path, subject: Case | XssAlert) -> None:
+    """The file is opened each time, so it may be moved or deleted at any moment."""
+    fields = _of_block(subject) if isinstance(subject, Case) else _of_request(subject)
+    line = msgspec.json.encode(_given({**fields, "host": subject.subdomain})).decode()
+    file = _File(folder / EVE, maxBytes=MAX_BYTES, backupCount=OLDER_FILES, encoding="utf-8")
+    try:
+        file.emit(logging.makeLogRecord({"msg": line}))
+    finally:
+        file.close()
+    os.lchown(folder / EVE, *home.owner_in(folder))

@@ -1,0 +1,28 @@
+"""Blocks and times, put into words."""
+
+import time
+
+from floodward.console.shapes import Block
+
+
+def clock(moment: float) -> str:
+    then = time.localtime(moment)
+    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M:%S", then)
+
+
+def sender_of(block: Block) -> str:
+    if block.name:
+        return f"{block.name} ({block.source or block.mac})"
+    return block.source or block.mac or f"the crowd against {block.target}"
+
+
+def ending(block: Block) -> str:
+    return "until it is lifted" if block.until is None else f"until {clock(block.until)}"
+
+
+def extent(block: Block) -> str:
+    """Which of the sender's packets the block stops."""
+    if block.scope == "sender":
+        return "everything"
+    fields = ", ".join(f"{field}={value}" for field, value in block.match.items() if field != "eth_type")
+    return f"packets with {fields}" + " above a small rate" * (block.action == "limit")

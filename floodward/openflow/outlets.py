@@ -1,0 +1,63 @@
+"""The ways by which news leaves any controller: eve.json, other Ryu apps, and HTTP."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from floodward import state
+from floodward.config import Settings
+from floodward.console import eve
+from floodward.console.background import Background
+from floodward.console.files import EVE
+from floodward.openflow.doorman import Doorman
+from floodward.openflow.events import Event, EventBlock, EventXss
+from floodward.state import Case, Sample, Store, XssAlert
+from floodward.state.reports import TRAFFIC_KEPT_S
+
+MAX_UNWRITTEN = 4096
+# How long another thread may keep the interpreter from the loop. Python's own 5 ms would be felt by each SYN.
+THREAD_TURN_S = 0.0002
+
+
+class Outlets:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.notify: Callable[[Event], None] = lambda event: None
+        self.started = time.time()
+        self.lost = 0  # alerts that eve.json lacks
+        self._store = store
+        self._doorman = Doorman(settings.http, store.folder) if settings.http else None
+        self._writer = Background(EVE)
+        self._sampled = deque(sample.time for sample in state.read(store.folder, Sample))
+
+    @property
+    def url(self) -> str | None:
+        return self._doorman.url if self._doorman else None
+
+    def start(self) -> None:
+        sys.setswitchinterval(THREAD_TURN_S)
+        if self._doorman:
+            self._doorman.start()
+
+    def stop(self) -> None:
+        if self._doorman:
+            self._doorman.stop()
+        self._writer.close()
+
+    def announce(self, news: Case | XssAlert) -> None:
+        self.notify(
+            EventBlock(news.ban, news.name, news.monitored) if isinstance(news, Case) else EventXss(news)
+        )
+        if len(self._writer) < MAX_UNWRITTEN:
+            self._writer.start(partial(eve.append, self._store.folder, news))
+        else:
+            self.lost += 1
+
+    def each_second(self, second: int, rates: dict[str, tuple[float, float]]) -> None:
+        self._writer.collect()
+        if busy := {name: rate for name, rate in rates.items() if any(rate)}:
+            self._sampled.append(second)
+            self._store.put(Sample, str(second), Sample(second, busy))
+        while self._sampled and not second - TRAFFIC_KEPT_S <= self._sampled[0] <= second:
+            self._store.put(Sample, str(self._sampled.popleft()), None)

@@ -1,0 +1,165 @@
+"""What a subdomain tells people and programs about itself."""
+
+import copy
+import logging
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from floodward.access.bans import Bans
+from floodward.access.registry import Registry
+from floodward.config import Settings
+from floodward.console.casebook import Casebook
+from floodward.engine import Engine
+from floodward.openflow.cases import Cases
+from floodward.openflow.enforcer import Enforcer
+from floodward.openflow.events import EventAdmission, EventStranger
+from floodward.openflow.fabric import Fabric
+from floodward.openflow.models import Models
+from floodward.openflow.outlets import Outlets
+from floodward.openflow.pacing import Allowance, Notices
+from floodward.openflow.tally import Tally
+from floodward.state import Ban, Counts, Device, Status, Store, Stranger, Totals, XssAlert
+
+COUNTS_EVERY_S = 0.25
+ALERTS_PER_S, ALERTS_AT_ONCE = 10, 100
+LONGEST_NAME, LONGEST_VALUE = 128, 512
+
+log = logging.getLogger(__name__)
+
+
+def _is_in(device: Device) -> bool:
+    return device.admitted and device.present and not device.revoked
+
+
+class Reporter:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        fabric: Fabric,
+        engine: Engine,
+        registry: Registry,
+        bans: Bans,
+        enforcer: Enforcer,
+    ) -> None:
+        self.totals = Totals()
+        self.in_touch: Callable[[], tuple[str, ...] | None] = lambda: None
+        self.outlets = Outlets(settings, store)
+        self.book = Casebook(store, settings.name)
+        self.models = Models(settings.model, engine, self._save_status)
+        self.cases = Cases(settings, registry, bans, self.book, self.outlets, self.models)
+        self.tally = Tally(fabric, bans, enforcer, self.cases.counted)
+        self._settings = settings
+        self._store = store
+        self._engine = engine
+        self._fabric = fabric
+        self._registry = registry
+        self._inside = {device.mac for device in registry.devices.values() if _is_in(device)}
+        self._alerts = Allowance(ALERTS_PER_S, ALERTS_AT_ONCE)
+        self._notices = Notices(log)
+        self._counts: Counts | None = None
+        self._next_counts, self._second = 0.0, 0
+        enforcer.voted = self.cases.voted
+
+    def start(self) -> None:
+        self.outlets.start()
+        self._save_status()
+
+    def stop(self) -> None:
+        self.cases.stop()
+        self.outlets.stop()
+        self._save_counts()
+        self._save_status()
+
+    def tick(self) -> None:
+        self.cases.tick()
+        self.models.tick()
+        self.tally.tick()
+        if time.monotonic() >= self._next_counts:
+            self._next_counts = time.monotonic() + COUNTS_EVERY_S
+            self._save_counts()
+        if (second := int(time.time())) != self._second:
+            self._second = second
+            self.outlets.each_second(second, {self._settings.name: self.tally.rates})
+            self._save_status()
+
+    def ban_changed(self, ban: Ban) -> None:
+        self.cases.ban_changed(ban)
+        self.tally.forget(ban)
+
+    def device_changed(self, mac: str, device: Device | None) -> None:
+        known = self.book.strangers.get(mac)
+        if device and not device.admitted and not device.revoked:
+            port = device.place.name if device.place else None
+            addresses = tuple(device.addresses)
+            self.book.put(Stranger(self._settings.name, mac, device.name, addresses, port, device.present))
+            # One that is being enrolled passes through this state in the same breath.
+            if not known and time.time() >= self._registry.enrol_until:
+                self.outlets.notify(EventStranger(copy.deepcopy(device)))
+        elif known:
+            self.book.remove(known)
+        if not (device and _is_in(device)):
+            self._inside.discard(mac)
+        elif mac not in self._inside:
+            self._inside.add(mac)
+            self.outlets.notify(EventAdmission(copy.deepcopy(device)))
+
+    def found_xss(self, alert: XssAlert) -> None:
+        self.totals.xss += 1
+        if not self._alerts.take():
+            self.outlets.lost += 1
+            return
+        device = self._registry.owner(alert.source)
+        alert = replace(
+            alert,
+            subdomain=self._settings.name,
+            mac=device.mac if device else None,
+            name=device.name if device else None,
+            **{field: getattr(alert, field)[:LONGEST_NAME] for field in ("method", "host", "field")},
+            **{field: getattr(alert, field)[:LONGEST_VALUE] for field in ("path", "value")},
+        )
+        self.book.put(alert)
+        self.outlets.announce(alert)
+
+    def _save_status(self) -> None:
+        seen, models = self._engine.counts, self.models
+        totals = replace(
+            self.totals,
+            forwarded=self.tally.forwarded,
+            dropped=self.tally.dropped,
+            inspected=seen.packets,
+            connections=seen.connections,
+            flagged=seen.flagged,
+            blocks=self.cases.imposed,
+            events_lost=self.outlets.lost,
+        )
+        forwarded_per_s, dropped_per_s = self.tally.rates
+        status = Status(
+            subdomain=self._settings.name,
+            started=self.outlets.started,
+            url=self.outlets.url,
+            switches=len(self._fabric.switches),
+            monitor=self._settings.monitor,
+            model=models.name,
+            model_loads=models.loads,
+            model_fault=models.fault,
+            forwarded_per_s=forwarded_per_s,
+            dropped_per_s=dropped_per_s,
+            totals=totals,
+            in_touch=self.in_touch(),
+        )
+        self.book.put(status)
+
+    def _save_counts(self) -> None:
+        seen = self._engine.counts
+        shed_bytes = sum(switch.shed_bytes for switch in self._fabric.switches.values())
+        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes)
+        if counts != self._counts:
+            if self._counts and shed_bytes > self._counts.shed_bytes:
+                self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")
+            if self._counts and seen.lost > self._counts.lost:
+                self._notices.warn("lost", "the connection table is full: %d open ones forgotten", seen.lost)
+            self._counts = counts
+            self._store.put(Counts, "engine", counts)
