@@ -8,7 +8,7 @@ from floodward.state.records import Ban, Mac, Text
 
 TRAFFIC_KEPT_S = 600
 
-Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 63)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 
 class Vote(msgspec.Struct, frozen=True):
