@@ -20,6 +20,7 @@ VERSION = 1
 # The bridge itself names the file, so that any user can detach it, and a namesake never gets its settings.
 _MARK = "floodward-saved"
 _ANY_OPENFLOW = "--protocols=" + ",".join(f"OpenFlow1{minor}" for minor in range(6))
+_FIXED_ID = "other_config:datapath-id"
 _UNSET = ["set", []]
 _NOT_SETTINGS = ("_uuid", "is_connected", "role", "status")
 # In band, hidden rules would forward some packets ahead of admission and blocks.
@@ -31,6 +32,7 @@ class Saved(Versioned):
 
     fail_mode: str
     protocols: str
+    has_fixed_id: bool
     controllers: list[dict[str, str]]
     meters: list[str]
     groups: list[str]
@@ -50,6 +52,8 @@ def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: b
             path = home.make_dir(folder.absolute() / "bridges") / f"{_get(bridge, '_uuid')}.json"
             _write(path, _describe(bridge))
             _vsctl("br-set-external-id", bridge, _MARK, str(path))
+        # Otherwise the ID follows the lowest MAC among the ports, and a new one makes every device move.
+        _vsctl("set", "bridge", bridge, f"{_FIXED_ID}={_get(bridge, 'datapath_id')}")
         _empty(bridge)
     ours = [{"target": json.dumps(target), **_CONNECTION} for target in dict.fromkeys(targets)]
     _configure(bridge, "secure", "OpenFlow13", ours)
@@ -63,6 +67,8 @@ def detach(bridge: str) -> Saved:
         raise FloodwardError(f"{bridge} is not attached")
     saved = _read(path)
     _empty(bridge)
+    if not saved.has_fixed_id:
+        _vsctl("remove", "bridge", bridge, *_FIXED_ID.split(":"))
     _configure(bridge, saved.fail_mode, saved.protocols, saved.controllers)  # first: it can wipe the rules
     for meter in saved.meters:
         _ofctl("add-meter", bridge, meter)
@@ -131,6 +137,7 @@ def _describe(bridge: str) -> Saved:
         VERSION,
         _get(bridge, "fail_mode"),
         protocols,
+        bool(_vsctl("--if-exists", "get", "bridge", bridge, _FIXED_ID)),
         _controllers(bridge),
         meters=_entries(_ofctl("dump-meters", bridge), "meter=") if has_meters else [],
         groups=_entries(_ofctl("--no-names", "dump-groups", bridge), "group_id="),

@@ -63,6 +63,10 @@ def test_a_default_bridge_stays_shut_without_its_controller(module_sandbox, floo
     assert sandbox.run(settings).stdout.split() == ["secure", "[OpenFlow13]", "1000"]
     assert reaches_h2(1, wait=10)
 
+    identity = sandbox.run("ovs-vsctl get bridge br0 datapath_id").stdout
+    sandbox.run("ip link add usb0 address 00:00:5e:00:53:01 type veth peer usb1; ovs-vsctl add-port br0 usb0")
+    assert sandbox.run("ovs-vsctl get bridge br0 datapath_id").stdout == identity
+
     # A standalone bridge opens after three of these probes, which otherwise take 5 s each.
     sandbox.run("ovs-vsctl set controller br0 inactivity_probe=1000")
     controller.stop(signal.SIGKILL)
