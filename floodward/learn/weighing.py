@@ -12,7 +12,7 @@ from floodward.learn.networks import sigmoid
 from floodward.learn.optimise import minimise
 
 # Kinds of normal traffic that training never saw may be flagged this many times as often as familiar ones.
-UNFAMILIAR_ALLOWANCE = 10
+_UNFAMILIAR_ALLOWANCE = 10
 _FOLDS = 3
 _MOST_ROWS = 30_000
 # An attack with fewer rows than this counts for less.
@@ -20,7 +20,7 @@ _ROWS_OF_A_FULL_LABEL = 20
 _MOST_KINDS, _ROWS_PER_KIND = 60, 50
 _POPULATION = 20
 
-# Fits members on inputs and whether they are attacks, and gives their scores for other inputs.
+# Fits members on inputs and their labels, and gives their scores for other inputs.
 Scorer = Callable[[Array, Array, Array], Array]
 
 
@@ -78,7 +78,7 @@ def hold_out(scorer: Scorer, inputs: Array, labels: Array, whole_kinds: bool, se
     for held, unfamiliar in folds(inputs, labels, whole_kinds, seed):
         # Members cannot do without a file's only normal row, or its only attack.
         known = ~held if len(np.unique(labels[~held] > 0)) == 2 else np.full(len(held), True)
-        parts.append((scorer(inputs[known], labels[known] > 0, inputs[held]), labels[held], unfamiliar[held]))
+        parts.append((scorer(inputs[known], labels[known], inputs[held]), labels[held], unfamiliar[held]))
     return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -107,7 +107,7 @@ def weigh_for_unseen(held: HeldOut, false_alarms: float, generations: int, seed:
     """The weights that miss least of an average attack, at the lowest threshold that false alarms allow."""
     attacks = held.labels > 0
     familiar, unfamiliar = held.scores[~attacks & ~held.unfamiliar], held.scores[held.unfamiliar]
-    allowances = (familiar, false_alarms), (unfamiliar, min(UNFAMILIAR_ALLOWANCE * false_alarms, 1))
+    allowances = (familiar, false_alarms), (unfamiliar, min(_UNFAMILIAR_ALLOWANCE * false_alarms, 1))
     counts = np.bincount(held.labels)[held.labels[attacks]]
     worth = np.minimum(counts, _ROWS_OF_A_FULL_LABEL) / counts
 

@@ -25,15 +25,17 @@ def test_every_study_reaches_the_report(data, tmp_path, monkeypatch):
         (tmp_path / file).symlink_to(data / plan.TRAIN_20)
     monkeypatch.setattr(plan, "QUICK", plan.Plan(most_repeats=1, most_records=400, effort=0.02))
 
+    studies = [f"--only={study}" for study in ("paper", "unseen", "ga-bpnn", "firefly")]
+
     with joblib.parallel_config("sequential"):
-        result = reproduce("--quick", "--data", tmp_path, "--out", tmp_path / "new/run")
+        result = reproduce("--quick", *studies, "--data", tmp_path, "--out", tmp_path / "new/run")
 
     assert result.exit_code == 0, result.exception
     run = json.loads((tmp_path / "new/run/results.json").read_text())
     vote = run["experiments"]["70/30 splits, any attack"]["paper"]
     assert np.sum(vote["confusion_matrix"]) == 120
     assert vote["accuracy"]["mean"] == np.trace(vote["confusion_matrix"]) / 120
-    assert (run["quick"], len(run["experiments"]), len(run["scored_on_kddtest"])) == (True, 9, 8)
+    assert (run["quick"], len(run["experiments"]), len(run["scored_on_kddtest"])) == (True, 8, 5)
 
     page = BeautifulSoup((tmp_path / "new/run/report.html").read_text(), "html.parser")
     assert [each.text for each in page.select(".verdict")] == [claim["verdict"] for claim in run["claims"]]

@@ -7,6 +7,7 @@ from floodward.learn import ga_bpnn
 from floodward.learn.firefly import FireflyNetwork, fly
 from floodward.learn.networks import Backpropagation, Networks, gene_count, like_networks
 from floodward.learn.selection import FireflySelector
+from floodward.learn.tuned import sure_quantile, with_blends
 from floodward.learn.weighing import HeldOut, folds, weigh_for_known, weigh_for_unseen
 
 INPUTS = np.random.default_rng(0).random((1500, 8), np.float32)
@@ -110,3 +111,16 @@ def test_the_stricter_limit_on_false_alarms_sets_the_threshold(shift, familiar_s
     weights, threshold, _ = weigh_for_unseen(held, 0.01, 2, 0)
     flagged = (scores @ weights > threshold).reshape(3, -1).mean(1)
     assert flagged == pytest.approx([familiar_share, unfamiliar_share, 1], abs=0.002)
+
+
+def test_a_sure_quantile_lets_too_many_through_once_in_twenty(rng):
+    thresholds = np.array([sure_quantile(scores, 0.99) for scores in rng.random((600, 2000))])
+    assert 0.01 < np.mean(thresholds < 0.99) < 0.07
+
+
+def test_a_blend_mixes_rows_of_one_attack_and_weighs_little():
+    rows = np.array([[0, 0], [1, 2], [3, 4], [5, 6]])
+    inputs, attacks, weights = with_blends(rows, np.array([0, 1, 1, 2]), seed=0)
+    assert (inputs[:4] == rows).all() and attacks.tolist() == [False] + [True] * 33
+    assert set(map(tuple, inputs[4:].tolist())) == {(1, 2), (1, 4), (3, 2), (3, 4), (5, 6)}
+    assert weights[:4].tolist() == [1] * 4 and weights[4:].sum() < 1

@@ -21,6 +21,12 @@ PUBLISHED = {
 PUBLISHED_MATRIX = [[40_068, 219], [92, 35_201]]
 # Krishna and Prakash: how much lower the fireflies' RMSE is than PSO-FLN's.
 PUBLISHED_RMSE_GAINS = {"training": 0.0398, "test": 0.2734}
+# Each with its figure, that figure's format, and 1 if it should rise with the size.
+_CLAIMS_ON_SIZE = (
+    ("are more accurate", "accuracy", "{:.2%}", 1),
+    ("train sooner", "training_s", "{:.1f} s", -1),
+    ("predict sooner", "prediction_us", "{:.2f} µs", -1),
+)
 FAMILIES = {"dos": "DoS", "probe": "Probe", "r2l": "R2L", "u2r": "U2R"}
 _GA_BPNN = named.sized("ga-bpnn", 16)
 
@@ -89,10 +95,14 @@ def _tuned(results: Results) -> Iterator[Claim]:
     """Our own targets are plain thresholds, with no allowance for scatter."""
     if named.ANY_ATTACK in results:
         for learner in (named.TUNED_ON_ALL, named.TUNED_FOR_KNOWN, named.TUNED):
-            mean = results[named.ANY_ATTACK][learner]["accuracy"]["mean"]
-            claim = f"{learner} halves the paper's errors over 70/30 splits"
+            matrix = np.array(results[named.ANY_ATTACK][learner]["confusion_matrix"])
+            records, right = matrix.sum(), matrix.trace()
             yield Claim(
-                "Our targets", claim, "99.80%", f"{mean:.2%}", "holds" if mean >= 0.998 else "does not hold"
+                "Our targets",
+                f"{learner} halves the paper's errors over 70/30 splits",
+                "99.80%",
+                f"{right / records:.2%}: {records - right:,} errors in {records:,}",
+                "holds" if right / records >= 0.998 else "does not hold",
             )
     if named.UNSEEN in results:
         tuned = results[named.UNSEEN][named.TUNED]
@@ -160,11 +170,13 @@ def _fireflies(name: str, learners: dict[str, Summary]) -> Iterator[Claim]:
     yield Claim(source, "Fireflies beat random search (our question)", "", *against_chance)
     small, large = (named.sized(named.FIREFLY, named.FIREFLY_SIZES[end]) for end in (0, -1))
     if small in learners:
-        few, many = (_values(learners[each], "training_s") for each in (small, large))
-        measured = (
-            f"{few.mean():.1f} s with {small.split(', ')[1]}, {many.mean():.1f} s with {large.split(', ')[1]}"
-        )
-        yield Claim(source, "More hidden units train sooner", "", measured, above(few - many))
+        for claim, key, style, better in _CLAIMS_ON_SIZE:
+            few, many = (_values(learners[each], key) for each in (small, large))
+            measured = ", ".join(
+                f"{style.format(values.mean())} with {each.split(', ')[1]}"
+                for values, each in ((few, small), (many, large))
+            )
+            yield Claim(source, f"More hidden units {claim}", "", measured, above(better * (many - few)))
 
 
 def judge(results: Results) -> list[Claim]:

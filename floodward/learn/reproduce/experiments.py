@@ -20,6 +20,7 @@ from floodward.learn.ga_bpnn import GaBpnn
 from floodward.learn.kdd import KddRecords, join_records
 from floodward.learn.labels import NORMAL
 from floodward.learn.networks import classes_of
+from floodward.learn.paper import PaperEnsemble
 from floodward.learn.peers import LabelledKMeans, PsoFln
 from floodward.learn.reproduce.plan import DATA_SETS, TEST, TRAIN, TRAIN_20, Plan, sample, split, take
 from floodward.learn.reproduce.trials import Exam, Job, Trial, timed
@@ -30,7 +31,7 @@ Data = Mapping[str, KddRecords]
 
 # Names of experiments and learners, in the report and the JSON.
 ANY_ATTACK, DOS = "70/30 splits, any attack", "90/10 folds, DoS"
-UNSEEN, PAPER_VARIANTS = "KDDTest+", "KDDTest+, variants of the paper recipe"
+UNSEEN = "KDDTest+"
 SELECTION = "Feature selection, NSL-KDD"
 VOTE, TREE, NETWORK, BAYES, PCA_SVM, KNN = (
     "paper",
@@ -46,16 +47,16 @@ RANDOM_START, SVM, K_MEANS = "random start, equal cost", "SVM", "k-means"
 FIREFLY, RANDOM_SEARCH, PSO_FLN = "firefly", "random search, equal cost", "PSO-FLN"
 GA_SIZES, FIREFLY_SIZES = (8, 12, 16, 20), (8, 20, 40)
 
+# Repeats on KDDTest+, where only the seed varies.
+_UNSEEN_REPEATS = {VOTE: 3, "ga-bpnn": 3, FIREFLY: 3, TUNED: 5, TUNED_FOR_KNOWN: 1}
+# Without --known-attacks, tuned errs by its limit on false alarms, which a few splits show.
+_SPLITS = {TUNED_ON_ALL: 10, TUNED_FOR_KNOWN: 10, TUNED: 3}
 # Its training grows with the square of the rows.
 SVM_ROWS = 10_000
 
 
 def sized(learner: str, units: int) -> str:
     return f"{learner}, {units} units"
-
-
-def _headers(records: KddRecords) -> KddRecords:
-    return join_records([records], KDD_COLUMNS)
 
 
 def _effort(plan: Plan, learner: Any, *settings: str) -> dict[str, Any]:
@@ -66,7 +67,7 @@ def _effort(plan: Plan, learner: Any, *settings: str) -> dict[str, Any]:
 def _recipe(name: str, plan: Plan) -> Callable[[KddRecords, int], recipes.Fit]:
     tuned = partial(recipes.fit_tuned, **_effort(plan, TunedEnsemble, "trees"))
     return {
-        VOTE: partial(recipes.fit_paper, most_passes=max(plan.scaled(500), 5)),
+        VOTE: partial(recipes.fit_paper, **_effort(plan, PaperEnsemble, "most_passes")),
         "ga-bpnn": partial(recipes.fit_ga_bpnn, **_effort(plan, GaBpnn, "steps", "generations")),
         FIREFLY: partial(recipes.fit_firefly, **_effort(plan, FireflyNetwork, "steps", "trial_steps")),
         TUNED: tuned,
@@ -79,7 +80,8 @@ def _recipe_trial(
     experiment: str, name: str, training: KddRecords, test: KddRecords, plan: Plan, seed: int
 ) -> list[Trial]:
     """A recipe as `floodward train` runs it, and the time of its compiled vote."""
-    fit, seconds = timed(_recipe(name, plan), training if name == TUNED_ON_ALL else _headers(training), seed)
+    columns = training.columns if name == TUNED_ON_ALL else KDD_COLUMNS
+    fit, seconds = timed(_recipe(name, plan), join_records([training], columns), seed)
     trial = Exam(experiment, test, fit.encoding.apply(test), seed == plan.seed).mark(
         name, fit.learner, seconds
     )
@@ -110,38 +112,24 @@ def _vote_and_peers(
 
 def _ensemble_jobs(data: Data, plan: Plan) -> Iterator[Job]:
     records = data[TRAIN_20]
-    for repeat, seed in enumerate(plan.seeds(10)):
-        parts = split(records, 0.7, seed)
+    splits = {seed: split(records, 0.7, seed) for seed in plan.seeds(10)}
+    for seed, parts in splits.items():
         yield partial(_vote_and_peers, ANY_ATTACK, *parts, plan, seed)
-        for name in (TUNED_FOR_KNOWN, TUNED)[: 2 if repeat < 3 else 1]:
-            yield partial(_recipe_trial, ANY_ATTACK, name, *parts, plan, seed)
+    for name, repeats in _SPLITS.items():
+        for seed in plan.seeds(repeats):
+            yield partial(_recipe_trial, ANY_ATTACK, name, *splits[seed], plan, seed)
     records = take(records, np.isin(records.families, (NORMAL, "dos")))
     folds = np.random.default_rng(plan.seed).permutation(len(records.rows)) % 10
     for fold, seed in enumerate(plan.seeds(10)):
         parts = take(records, folds != fold), take(records, folds == fold)
         yield partial(_vote_and_peers, DOS, *parts, plan, seed)
         yield partial(_recipe_trial, DOS, TUNED_FOR_KNOWN, *parts, plan, seed)
-    for seed in plan.seeds(10):
-        yield partial(_recipe_trial, ANY_ATTACK, TUNED_ON_ALL, *split(data[TRAIN_20], 0.7, seed), plan, seed)
-
-
-def _paper_variant(name: str, training: KddRecords, test: KddRecords, plan: Plan, seed: int) -> list[Trial]:
-    (encoding, vote), seconds = timed(_recipe(VOTE, plan), training, seed)
-    return [Exam(PAPER_VARIANTS, test, encoding.apply(test), False).mark(name, vote, seconds)]
 
 
 def _unseen_jobs(data: Data, plan: Plan) -> Iterator[Job]:
-    fifth = data[TRAIN_20]
-    variants = {
-        "20% file, 28 features, a class per label": _headers(fifth),
-        "20% file, 41 features, a class per label": fifth,
-        "20% file, 41 features, two classes": fifth._replace(labels=recipes.two_classes(fifth)),
-    }
-    for seed in plan.seeds(3):
-        for name in (VOTE, "ga-bpnn", FIREFLY, TUNED, TUNED_FOR_KNOWN)[: 5 if seed == plan.seed else 4]:
+    for name, repeats in _UNSEEN_REPEATS.items():
+        for seed in plan.seeds(repeats):
             yield partial(_recipe_trial, UNSEEN, name, data[TRAIN], data[TEST], plan, seed)
-        for name, training in variants.items():
-            yield partial(_paper_variant, name, training, data[TEST], plan, seed)
 
 
 def _network_trial(exam: Exam, name: str, learner: Any, inputs: Array, labels: Array, wanted: Array) -> Trial:
@@ -245,7 +233,7 @@ class Study(NamedTuple):
 
 STUDIES = {
     "paper": Study((TRAIN_20,), _ensemble_jobs),
-    "unseen": Study((TRAIN, TRAIN_20, TEST), _unseen_jobs),
+    "unseen": Study((TRAIN, TEST), _unseen_jobs),
     "ga-bpnn": Study(tuple(DATA_SETS.values()), _genetic_jobs),
     "firefly": Study(tuple(DATA_SETS.values()), _firefly_jobs),
 }

@@ -20,7 +20,6 @@ _LIBRARIES = ("floodward", "numpy", "scikit-learn", "pymoo")
 
 
 def describe(results: Results, plan: Plan, seconds: float) -> dict[str, Any]:
-    on_test_file = [name for each in (named.UNSEEN, named.PAPER_VARIANTS) for name in results.get(each, ())]
     return {
         "version": FORMAT_VERSION,
         "seed": plan.seed,
@@ -30,7 +29,7 @@ def describe(results: Results, plan: Plan, seconds: float) -> dict[str, Any]:
             "python": platform.python_version(),
             **{name: metadata.version(name) for name in _LIBRARIES},
         },
-        "scored_on_kddtest": on_test_file,
+        "scored_on_kddtest": list(results.get(named.UNSEEN, ())),
         "published": {**PUBLISHED, named.FIREFLY: {"rmse_below_pso_fln": PUBLISHED_RMSE_GAINS}},
         "claims": [claim._asdict() for claim in judge(results)],
         "roc_false_alarms": ROC_RATES.tolist(),

@@ -101,7 +101,7 @@ def _ensemble(title: str, method: str, learners: Learners) -> Section:
     )
 
 
-def _unseen(learners: Learners, variants: Learners) -> Iterator[Section]:
+def _unseen(learners: Learners) -> Section:
     tuned = _only(learners, [named.TUNED])
     caption = "Differential evolution finding the members' weights, on attacks left out of training."
     members = list(tuned[named.TUNED]["weights"][0])
@@ -109,12 +109,12 @@ def _unseen(learners: Learners, variants: Learners) -> Iterator[Section]:
         [(f"tuned, repeat {repeat}", ""), *((f"{found[member]:.2f}", "") for member in members)]
         for repeat, found in enumerate(tuned[named.TUNED]["weights"], 1)
     ]
-    yield Section(
+    return Section(
         "Unseen attacks: KDDTest+",
         "Each recipe as floodward train runs it: on KDDTrain+, with the 28 features that packet headers "
         "give. KDDTest+ holds 17 attacks that the training file lacks. Scaling, weights and thresholds come "
-        "from the training file alone. Still, tuned is the third design to be scored on this file, "
-        "so its figure is optimistic.",
+        "from the training file alone. Still, twelve configurations have been scored on this file in all, "
+        "and tuned is the fourth design among them, so its figure is optimistic.",
         [
             _table(learners, *_SHARES, *_TIMES),
             _table(learners, *_RECALLS),
@@ -122,14 +122,6 @@ def _unseen(learners: Learners, variants: Learners) -> Iterator[Section]:
         ],
         [charts.roc(learners), _by_generation(tuned, "search_curve", "Share of an attack missed", caption)],
         _matrices(learners),
-    )
-    shipped = {"whole file, 28 features, a class per label": learners[named.VOTE]}
-    yield Section(
-        "What moves the paper's score on KDDTest+",
-        "The first row is the paper recipe. Each later row changes one thing more.",
-        [_table({**shipped, **variants}, *_SHARES)],
-        [],
-        {},
     )
 
 
@@ -150,7 +142,8 @@ def _genetic(name: str, learners: Learners) -> Section:
         f"GA-BPNN: {name}",
         "Hu and He (2016) give no figures. These are over 80/20 splits, with 41 features. The random start "
         "is the same network of 16 units, with as many more steps as the genetic search costs. The SVM "
-        f"learns from at most {named.SVM_ROWS:,} of the training records.",
+        f"learns from at most {named.SVM_ROWS:,} of the training records. Most records of KDD Cup 99 are "
+        "repeats, so its test records are largely its training records.",
         [_table(learners, *_SHARES, *_TIMES), _table(learners, *_RECALLS, *_RMSES)],
         [
             charts.convergence(descents, "Cost, in steps of back-propagation", "Training RMSE", caption),
@@ -176,6 +169,7 @@ def _fireflies(name: str, learners: Learners) -> Section:
         drawn += [
             charts.by_size(series, "accuracy", "Accuracy"),
             charts.by_size(series, "training_s", "Seconds of training"),
+            charts.by_size(series, "prediction_us", "Microseconds for a prediction"),
         ]
     chosen = [
         [(f"firefly, repeat {repeat}", ""), *((f"{value:.3g}", "") for value in settings.values())]
@@ -232,7 +226,7 @@ def sections(results: Results) -> Iterator[Section]:
         method = "The protocol in the paper's text: ten folds of the same file's normal and DoS records."
         yield _ensemble(named.DOS, method, results[named.DOS])
     if named.UNSEEN in results:
-        yield from _unseen(results[named.UNSEEN], results[named.PAPER_VARIANTS])
+        yield _unseen(results[named.UNSEEN])
     for paper, section in (("GA-BPNN", _genetic), ("Firefly", _fireflies)):
         for name in DATA_SETS:
             if f"{paper}, {name}" in results:
