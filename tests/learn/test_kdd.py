@@ -79,6 +79,7 @@ def test_an_unseen_service_is_other(read):
     ("bad", "cause"),
     [
         (WEB.replace("normal", "nromal"), "unknown label 'nromal'"),
+        (WEB.replace("http", ""), "the service is empty"),
         (WEB.replace("SF", "XX"), "unknown flag 'XX'"),
         ("2,tcp,http", "only 3 cells"),
         (WEB.replace("300,", ""), "the row is short"),

@@ -181,7 +181,7 @@ def _fireflies(name: str, learners: dict[str, Summary]) -> Iterator[Claim]:
 
 def judge(results: Results) -> list[Claim]:
     """The claims that these experiments bear on."""
-    claims = [*(_ensemble(results) if named.ANY_ATTACK in results else ()), *_tuned(results)]
+    claims = [*_tuned(results), *(_ensemble(results) if named.ANY_ATTACK in results else ())]
     for paper, judge_on in (("GA-BPNN", _genetic), ("Firefly", _fireflies)):
         for name in DATA_SETS:
             if f"{paper}, {name}" in results:

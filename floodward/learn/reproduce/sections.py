@@ -41,7 +41,7 @@ _SHARES = (
     Column("False alarms, %", "specificity", scale=-100, offset=100),
 )
 _TIMES = (
-    Column("Training, s", "training_s", ".1f"),
+    Column("Training, s", "training_s", ".2f"),
     Column("Prediction, µs", "prediction_us", ".1f"),
     Column("Compiled, µs", "compiled_us", ".2f"),
 )
@@ -87,7 +87,9 @@ def _ensemble(title: str, method: str, learners: Learners) -> Section:
         if name in PUBLISHED:
             beside[f"{name}, as published"] = {key: {"mean": value} for key, value in PUBLISHED[name].items()}
             beside[f"{name}, as published"]["repeats"] = 10
-    rivals = _only(learners, [named.VOTE, named.PCA_SVM, named.KNN, named.TUNED_FOR_KNOWN])
+    rivals = _only(
+        learners, [named.VOTE, named.PCA_SVM, named.KNN, named.TUNED_ON_ALL, named.TUNED_FOR_KNOWN]
+    )
     published = {name: figures["accuracy"] for name, figures in PUBLISHED.items()}
     return Section(
         f"Voting ensemble: {title}",
