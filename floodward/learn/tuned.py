@@ -31,8 +31,8 @@ def with_blends(inputs: Array, labels: Array, seed: int) -> tuple[Array, Array, 
     rng, parts = np.random.default_rng(seed), [inputs]
     for label in np.unique(labels[labels > 0]):
         rows = inputs[labels == label]
-        first, second = rng.choice(rows, (2, min(_BLENDS_PER_ROW * len(rows), _MOST_BLENDS_OF_A_LABEL)))
-        parts.append(np.where(rng.random(first.shape) < 0.5, first, second))
+        pairs: Array = rng.choice(rows, (2, min(_BLENDS_PER_ROW * len(rows), _MOST_BLENDS_OF_A_LABEL)))
+        parts.append(np.where(rng.random(pairs.shape[1:]) < 0.5, pairs[0], pairs[1]))
     padding = 0, sum(map(len, parts[1:]))
     return (
         np.concatenate(parts),
@@ -43,8 +43,10 @@ def with_blends(inputs: Array, labels: Array, seed: int) -> tuple[Array, Array, 
 
 def sure_quantile(scores: Array, share: float) -> float:
     """The least of these scores that very probably lies above this share of all scores like them."""
-    rank = int(stats.binom.ppf(_CONFIDENCE, len(scores), share))
-    return float(np.sort(scores)[min(rank, len(scores) - 1)])
+    sure = stats.binom.ppf(_CONFIDENCE, len(scores), share)
+    # Few scores make only the highest sure, and one odd row would then hide most attacks.
+    halfway = len(scores) * (1 + share) / 2
+    return float(np.sort(scores)[int(min(sure, halfway, len(scores) - 1))])
 
 
 def _member_scores(members: Sequence[Any], inputs: Array) -> Array:

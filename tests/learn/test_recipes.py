@@ -37,7 +37,7 @@ def test_the_compiled_model_answers_as_its_learner_does(parts, recipe, settings,
 def test_tuned_catches_attacks_that_it_never_saw_within_its_false_alarms(parts):
     training, held_out = parts
     unseen = ("smurf", "teardrop", "portsweep")
-    fit = recipes.fit_tuned(take(training, ~np.isin(training.labels, unseen)), 0, trees=20, generations=10)
+    fit = recipes.fit_tuned(take(training, ~np.isin(training.labels, unseen)), 0, trees=40, generations=10)
     scores = score_records(fit.model(), held_out)
     # The 1% is set on some 500 normal records, which leaves a standard error of 0.4 points.
     assert 0.98 < scores["specificity"] < 0.999

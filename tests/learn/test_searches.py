@@ -118,6 +118,10 @@ def test_a_sure_quantile_lets_too_many_through_once_in_twenty(rng):
     assert 0.01 < np.mean(thresholds < 0.99) < 0.07
 
 
+def test_one_odd_score_among_few_does_not_set_the_sure_quantile():
+    assert sure_quantile(np.append(np.linspace(0, 1, 499), 99), 0.99) < 1
+
+
 def test_a_blend_mixes_rows_of_one_attack_and_weighs_little():
     rows = np.array([[0, 0], [1, 2], [3, 4], [5, 6]])
     inputs, attacks, weights = with_blends(rows, np.array([0, 1, 1, 2]), seed=0)
