@@ -14,6 +14,7 @@ from oslo_config import cfg
 from floodward import home
 from floodward.detect.blocks import Policy
 from floodward.errors import FloodwardError
+from floodward.web import ports
 
 CENTRE = "central"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
@@ -52,6 +53,7 @@ OPTIONS = [
     cfg.MultiStrOpt(
         "access-point", default=[], metavar="PORTNAME", help="Devices may roam among these ports. Repeatable."
     ),
+    cfg.StrOpt("web-ports", default=ports.DEFAULT, metavar="PORTS", help=ports.HELP),
     cfg.BoolOpt("monitor", default=False, help="Drop nothing; report what would be refused or stopped."),
     cfg.StrOpt("name", help="This subdomain's name on the bus."),
     cfg.StrOpt("bus", metavar="URL", secret=True, help="The Redis server that the controllers share."),
@@ -101,6 +103,7 @@ class Settings:
     dhcp_servers: tuple[str, ...] = ()
     trunks: tuple[str, ...] = ()
     vlans: Mapping[str, int] = field(default_factory=dict)
+    web_ports: tuple[int, ...] = ports.read_ports(ports.DEFAULT)
     monitor: bool = False
     name: str = ""
     bus: str | None = None
@@ -140,6 +143,7 @@ def subdomain_settings(options: Any) -> Settings:
         dhcp_servers=_items(options.dhcp_server),
         trunks=_items(options.trunk),
         vlans=_vlans(_items(options.vlan)),
+        web_ports=ports.read_ports(options.web_ports),
         monitor=options.monitor,
         name=name,
         bus=options.bus or None,

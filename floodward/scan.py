@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TextIO
@@ -19,6 +19,8 @@ from floodward.packets import batch
 from floodward.packets.batch import Frames
 from floodward.packets.capture import Capture, read_capture
 from floodward.packets.headers import parse
+from floodward.web.captures import CaptureInspector
+from floodward.web.findings import Finding
 
 _TRANSPORTS = [batch.TCP, batch.UDP, batch.ICMP, batch.ICMPV6]
 _ROWS_AT_ONCE = 16384
@@ -32,12 +34,16 @@ class Report:
     connections: int = 0
     flagged: int = 0
     blocks: list[Block] = field(default_factory=list)
+    http_requests: int = 0
+    http_attacks: int = 0
+    findings: list[Finding] = field(default_factory=list)  # the first of those attacks
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     cut_off: bool = False
     error: str | None = None  # why the file, or the rest of it, could not be read
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"blocks": [_block_json(block) for block in self.blocks]}
+        blocks, findings = list(map(_block_json, self.blocks)), list(map(vars, self.findings))
+        return vars(self) | {"blocks": blocks, "findings": findings}
 
 
 def _block_json(block: Block) -> dict[str, Any]:
@@ -61,7 +67,7 @@ def distinct(blocks: Iterable[Block]) -> list[Block]:
     return list(first.values())
 
 
-def _parse_and_count(frames: Frames, skipped: Counter[str]) -> Array:
+def _parse_and_count(frames: Frames, skipped: Counter[str], web: CaptureInspector | None) -> Array:
     packets = parse(frames)
     codes = packets["kind"].astype(np.intp) << 8 | packets["protocol"]
     counts = np.bincount(codes, minlength=(batch.MALFORMED + 1) << 8).reshape(-1, 256)
@@ -71,15 +77,19 @@ def _parse_and_count(frames: Frames, skipped: Counter[str]) -> Array:
         other_transport=int(ip.sum() - ip[_TRANSPORTS].sum()),
         malformed=int(counts[batch.MALFORMED].sum()),
     )
+    if web:
+        web.inspect(frames, packets)
     return packets
 
 
-def parsed_ahead(capture: Capture, skipped: Counter[str]) -> Iterator[Array]:
+def parsed_ahead(
+    capture: Capture, skipped: Counter[str], web: CaptureInspector | None = None
+) -> Iterator[Array]:
     """Batches of PACKET, with the records that nothing follows counted in `skipped`.
 
-    A second thread reads and parses the next batch while the caller works on this one.
+    A second thread reads the next batch, and shows it to `web`, while the caller works on this one.
     """
-    batches = (_parse_and_count(frames, skipped) for frames in capture)
+    batches = (_parse_and_count(frames, skipped, web) for frames in capture)
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (packets := coming.result()) is not None:
@@ -110,12 +120,14 @@ def scan_file(
     file: str,
     engine: Engine,
     on_progress: Callable[[int], None] = lambda _: None,
+    web_ports: Collection[int] = (),
     on_verdicts: Callable[[Array, Array], None] = lambda packets, verdicts: None,
 ) -> Report:
     """Run a fresh engine over a capture. `on_progress` is told the bytes read so far."""
     report, capture = Report(file), read_capture(file)
+    web = CaptureInspector(web_ports)
     try:
-        for packets in parsed_ahead(capture, report.skipped):
+        for packets in parsed_ahead(capture, report.skipped, web):
             verdicts, blocks = engine.process(packets)
             report.blocks += blocks
             on_verdicts(packets, verdicts)
@@ -129,4 +141,6 @@ def scan_file(
     report.packets, report.cut_off = capture.packets, capture.cut_off
     report.connections, report.flagged = int(engine.counts.connections), int(engine.counts.flagged)
     report.blocks = distinct(report.blocks)
+    web.finish()
+    report.http_requests, report.http_attacks, report.findings = web.requests, web.found, web.findings
     return report

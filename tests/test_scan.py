@@ -15,6 +15,7 @@ from floodward.packets import batch
 from floodward.packets.capture import write_pcap
 from floodward.scan import Report, distinct
 from floodward.traffic.tape import Tape, host
+from tests.web.talk import ATTACK, ENCODED, Talk, get, post
 
 ATTACKER, VICTIM, CLIENT = (host(IPv4Address(f"10.0.0.{number}")) for number in (66, 1, 2))
 SYNS = 600
@@ -68,10 +69,42 @@ def test_a_flood_is_blocked_once_and_the_next_file_starts_afresh(flood, healthy)
         "connections": 1,
         "flagged": 0,
         "blocks": [],
+        "http_requests": 0,
+        "http_attacks": 0,
+        "findings": [],
         "skipped": {"other_link_or_network": 1, "other_transport": 1},
         "cut_off": False,
         "error": None,
     }
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    """A split attack between harmless requests, one after a lost segment, and one on another port."""
+    hostile_name = post(b'{"\\u001b[2J[red]": "%s"}' % ATTACK, b"application/json")
+    lossy = Talk(source_port=40001)
+    frames = [
+        *Talk().whole(get() + get(b"/set?name=" + ENCODED) + get(), 20),
+        *(*lossy.handshake(), lossy.send(700, hostile_name)),
+        *Talk(port=81).whole(get(b"/?other=" + ENCODED)),
+    ]
+    write_pcap(tmp_path / "web.pcap", [batch.ethernet_frames(enumerate(frames))])
+    return tmp_path / "web.pcap"
+
+
+def test_cross_site_scripting_is_found_and_blocks_nobody(scripted):
+    _, (line,) = scan(scripted)
+    assert (line["http_requests"], line["http_attacks"], line["blocks"]) == (4, 2, [])
+    named = {"source": "10.0.0.2", "target_port": 80, "attack": "xss", "path": "/set", "parameter": "name"}
+    assert line["findings"][0].items() >= named.items()
+    table = run("scan", scripted).stdout
+    assert "attacks among them 2" in table and "name" in table and "\x1b" not in table
+
+
+def test_web_ports_are_chosen(scripted):
+    assert [one["parameter"] for one in scan(scripted, "--web-ports", "81")[1][0]["findings"]] == ["other"]
+    assert scan(scripted, "--web-ports", "none")[1][0]["http_requests"] == 0
+    assert "is no port" in run("scan", scripted, "--web-ports", "http").stderr
 
 
 def test_an_allowed_network_is_never_blocked(flood):

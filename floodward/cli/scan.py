@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from floodward.web import ports
+
 if TYPE_CHECKING:
     from rich.table import Table
 
     from floodward.detect.blocks import Block, Policy
     from floodward.scan import Report
+    from floodward.web.findings import Finding
 
-_BLOCKS_SHOWN = 50
+_BLOCKS_SHOWN = _FINDINGS_SHOWN = 50
+_VALUE_SHOWN = 80
 
 html_option = click.option(
     "--html",
@@ -43,15 +47,30 @@ def _block_table(blocks: "Iterable[Block]") -> "Table":
     return table
 
 
+def _finding_table(findings: "Iterable[Finding]") -> "Table":
+    from rich.table import Column, Table
+
+    headings = ("Source", "Target", "Attack", "Request", "Parameter", "Value")
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
+    for one in findings:
+        texts = (
+            _printable(text[:_VALUE_SHOWN]) for text in (f"{one.method} {one.path}", one.parameter, one.value)
+        )
+        table.add_row(one.source, one.target, one.attack, *texts)
+    return table
+
+
 def _reasons(skipped: Counter[str]) -> str:
     return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped.items())
 
 
 def _summary(report: "Report") -> str:
     skipped = f" (skipped: {_reasons(report.skipped)})" if report.skipped else ""
+    web = f", HTTP requests {report.http_requests:,}, attacks among them {report.http_attacks:,}"
     return (
         f"{report.file}: packets {report.packets:,}{skipped}, "
         f"connections {report.connections:,}, flagged {report.flagged:,}, blocks {len(report.blocks):,}"
+        f"{web if report.http_requests or report.http_attacks else ''}"
     )
 
 
@@ -67,6 +86,10 @@ def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
             Console(markup=False, emoji=False).print(_block_table(report.blocks[:_BLOCKS_SHOWN]))
         if len(report.blocks) > _BLOCKS_SHOWN:
             click.echo(f"These are the first {_BLOCKS_SHOWN} blocks; --json lists all.")
+        if report.findings:
+            Console(markup=False, emoji=False).print(_finding_table(report.findings[:_FINDINGS_SHOWN]))
+        if len(report.findings) > _FINDINGS_SHOWN:
+            click.echo(f"These are the first {_FINDINGS_SHOWN}; --json lists {len(report.findings):,}.")
     if report.error:
         click.echo(_printable(f"Error: {report.error}"), err=True)
     elif report.cut_off:
@@ -86,6 +109,7 @@ def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
     help="Block on accumulated evidence, or drop every flagged connection at once.",
 )
 @click.option("--allow", type=address, multiple=True, help="Never block this address or network. Repeatable.")
+@click.option("--web-ports", metavar="PORTS", default=ports.DEFAULT, show_default=True, help=ports.HELP)
 def scan(
     files: tuple[str, ...],
     as_json: bool,
@@ -93,6 +117,7 @@ def scan(
     model: str,
     policy: "Policy",
     allow: tuple[IPv4Network | IPv6Network, ...],
+    web_ports: str,
 ) -> None:
     """Show what Floodward would block in pcap or pcapng files.
 
@@ -105,7 +130,7 @@ def scan(
     from floodward.engine import Engine
     from floodward.scan import scan_file
 
-    ensemble = load_model(model)
+    inspected, ensemble = ports.read_ports(web_ports), load_model(model)
     recorder = None
     if html:
         from floodward.report.scanning import Recorder
@@ -120,7 +145,7 @@ def scan(
             size = Path(file).stat().st_size if os.path.isfile(file) else None  # noqa: PTH113 (never raises)
             task = progress.add_task(f"Scanning {number} of {len(files)}", total=size)
             engine = Engine(ensemble, policy=policy, allowed=list(allow), captured=True)
-            report = read(file, engine, lambda done: progress.update(task, completed=done))  # noqa: B023
+            report = read(file, engine, lambda done: progress.update(task, completed=done), inspected)  # noqa: B023
         show_report(report, as_json)
         failed |= report.error is not None
     if recorder:

@@ -24,7 +24,7 @@ _COUNTERS = {
     "flagged": ("flagged_connections", "Connections that the model has voted against."),
     "blocks": ("blocks", "Blocks that were made, or would have been in monitor mode."),
     "http_requests": ("http_requests", "HTTP requests to devices that were judged."),
-    "http_unjudged": ("unjudged_http_requests", "HTTP requests to devices that were past a limit."),
+    "http_unjudged": ("http_overflows", "HTTP segments dropped, and connections forgotten, past a limit."),
     "xss": ("xss_requests", "HTTP requests that carried a script."),
     "events_lost": ("lost_events", "Alerts that came too fast to be written to eve.json."),
 }

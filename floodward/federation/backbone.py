@@ -120,6 +120,9 @@ class _Receiver(NamedTuple):
     def traffic(self, frames: Frames, tickets: Array) -> None:
         """The backbone inspects nothing."""
 
+    def web(self, frames: Frames, tickets: Array) -> None:
+        """Nor HTTP, which is judged where it enters."""
+
     def question(self, packet_in: Any) -> None:
         if place := self.fabric.places.get((self.switch.id, packet_in.match["in_port"])):
             self.fabric.hear(probes.token_in(bytes(packet_in.data)), place)

@@ -37,6 +37,8 @@ _notices = Notices(log)
 class Receiver(Protocol):
     def traffic(self, frames: Frames, tickets: Array) -> None: ...
 
+    def web(self, frames: Frames, tickets: Array) -> None: ...
+
     def question(self, packet_in: Any) -> None: ...
 
 
@@ -96,14 +98,17 @@ class Channel(Datapath):  # type: ignore[misc]
         spans = np.zeros(BUFFER_SIZE // wire.HEADER_SIZE, wire.SPAN)
         size = 0
         while self.state != DEAD_DISPATCHER and (received := self._receive(view[size:])):
-            size += received
-            frame_count, span_count, used = wire.split(buffer, size, time.monotonic(), frames, tickets, spans)
+            size, now = size + received, time.monotonic()
+            frame_count, span_count, used = wire.split(buffer, size, now, frames, tickets, spans)
             if used == wire.BROKEN:
                 self._hang_up("it does not speak OpenFlow")
                 return
             if frame_count and self.receiver:
                 self._guarded(self.receiver.traffic, Frames(buffer, frames[:frame_count]), tickets)
             if span_count:
+                frame_count, span_count = wire.gather_web(buffer, spans[:span_count], now, frames, tickets)
+                if frame_count and self.receiver:
+                    self._guarded(self.receiver.web, Frames(buffer, frames[:frame_count]), tickets)
                 for start, length, is_question in spans[:span_count].tolist():
                     self._dispatch(bytearray(view[start : start + length]), is_question)
             size -= used

@@ -21,6 +21,7 @@ from floodward.openflow.fabric import Fabric
 from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
 from floodward.openflow.pacing import Notices
 from floodward.openflow.switch import Switch
+from floodward.openflow.web_inspector import WebInspector
 from floodward.packets import batch
 from floodward.packets.batch import DEVICE, FRAME, OUTSIDE, PACKET, Frames
 from floodward.packets.headers import parse
@@ -54,11 +55,14 @@ class _SwitchRules:
 
 
 class Inspector:
-    def __init__(self, settings: Settings, engine: Engine, fabric: Fabric, enforcer: Enforcer) -> None:
+    def __init__(
+        self, settings: Settings, engine: Engine, fabric: Fabric, enforcer: Enforcer, web: WebInspector
+    ) -> None:
         self._settings = settings
         self._engine = engine
         self._fabric = fabric
         self._enforcer = enforcer
+        self._web = web
         self._packets = np.zeros(MAX_BATCH, PACKET)
         self._prompt, self._later = np.empty((2, BUFFER_SIZE), np.uint8)
         self._prompt_bytes = self._prompt.data
@@ -95,6 +99,7 @@ class Inspector:
                 self._exempt_clients(block)
         if self._enforcer.victims:
             self._exempt_replies(packets, verdicts)
+        self._web.divert(switch, frames, packets, tickets, verdicts)
         # Deferred packets go back through BLOCK, so the switch itself drops those that a new block covers.
         prompt_size, later_size, settled = wire.write_releases(
             *frames, tickets, verdicts, self._prompt, pipeline.FORWARD, self._later, pipeline.BLOCK

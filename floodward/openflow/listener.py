@@ -40,8 +40,9 @@ class Listener:
         if "openflow" not in plaintext_links(options):
             self._refuse_plaintext()
         self._sockets = {port: self._bind(port) for port in ports}
-        records = (np.zeros(0, kind) for kind in (FRAME, wire.TICKET, wire.SPAN))
-        wire.split(np.zeros(0, np.uint8), 0, 0.0, *records)  # compiled now, not under the first switch
+        buffer, frames, tickets, spans = (np.zeros(0, of) for of in (np.uint8, FRAME, wire.TICKET, wire.SPAN))
+        wire.split(buffer, 0, 0.0, frames, tickets, spans)  # compiled now, not under the first switch
+        wire.gather_web(buffer, spans, 0.0, frames, tickets)
         # OS-Ken's handshake app would start its own server, and log every attempt of an old switch.
         ofp_handler.OpenFlowController = lambda: hub.Event().wait
         ofp_handler.OFPHandler._hello_failed = _refuse_version

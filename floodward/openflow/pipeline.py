@@ -1,7 +1,8 @@
 """The switch's tables, and their rules but those in entry.py. docs/pipeline.md follows a packet through."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -29,17 +30,21 @@ from floodward.packets.batch import (
     ICMP,
     ICMPV6,
     NEIGHBOUR_SOLICITATION,
+    RELAYED,
     RST,
     SYN,
     TCP,
     UDP,
 )
 
-TABLE_NAMES = dict(enumerate(["ADMIT", "CHECK", "BLOCK", "GATE", "INSPECT", "FORWARD", "SEND_UP", "ASK"]))
-ADMIT, CHECK, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK = TABLE_NAMES
+TABLE_NAMES = dict(
+    enumerate(["ADMIT", "CHECK", "BLOCK", "GATE", "INSPECT", "FORWARD", "SEND_UP", "ASK", "WEB"])
+)
+ADMIT, CHECK, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK, WEB = TABLE_NAMES
 
 GATE_LIFETIME_S = 2
 QUESTIONS = Meter(200, 200)  # from each port
+WEB_SEGMENTS = Meter(20_000, 4000)  # from each lane. Above what an upload reaches, since policing ruins TCP
 
 # Metadata
 _LANE = 0xFFFF
@@ -52,6 +57,9 @@ _REASON = 15 << _REASON_SHIFT
 _CLIENT = 1 << 24  # this lane's DHCP requests go to the controller first
 _SECOND_TRY = 1 << 25  # the controller has seen this packet, so it must not be asked about again
 _VETTED = 1 << 26  # a DHCP request that the controller has let go on
+_TO_WEB = 1 << 27  # a segment to a web port, on its way to HTTP inspection
+_JUDGED = 1 << 28  # and on its way back
+_UNJUDGED = {"metadata": (0, _JUDGED)}  # so that a limit counts no segment twice
 ADMITTED = Mark(0, _SECOND_TRY)  # the switch may still ask about its target
 
 ARP = {"eth_type": 0x0806}
@@ -112,6 +120,11 @@ class Lane(NamedTuple):
     wide: bool = False
     is_client: bool = False  # of DHCP, and not trusted to serve it
 
+    @property
+    def is_inspected(self) -> bool:
+        """HTTP from the backbone has been judged in its own subdomain."""
+        return not (self.wide and self.origin == RELAYED)
+
     def enter(self) -> Mark:
         return Mark(self.number | _IN_LANE | _WAITS * self.waits | _CLIENT * self.is_client, _SECOND_TRY - 1)
 
@@ -133,6 +146,21 @@ def subdomain(monitor: bool) -> Iterator[Rule]:
     yield from _classes()
     yield _lease_requests(monitor)
     yield from asking()
+
+
+def web(ports: Collection[int]) -> Iterator[Rule]:
+    """Holding segments to web ports, and taking them back."""
+    yield Rule(WEB, 0, {})
+    # A segment that has been judged is admitted again, so that a block made meanwhile stops it.
+    yield Rule(WEB, 30, {"metadata": (0, _IN_LANE)}, (Mark(_JUDGED, _JUDGED), Visit(ADMIT)))
+    yield Rule(GATE, 30, {"metadata": (_JUDGED, _JUDGED)}, (Mark(0, _SECOND_TRY - 1),), goto=FORWARD)
+    yield Rule(FORWARD, 89, {"metadata": (_TO_WEB | _WAITS, _TO_WEB | _WAITS)}, goto=SEND_UP)
+    for network in (IPV4, IPV6):
+        tcp = {**network, "ip_proto": TCP}
+        # The engine holds these, and hands on what it lets pass. So with fragments, which match no port.
+        yield Rule(WEB, 20, {**tcp, "tcp_flags": (SYN, SYN | ACK)})
+        for port in ports:
+            yield Rule(WEB, 10, {**tcp, "tcp_dst": port}, (Mark(_TO_WEB, _TO_WEB),))
 
 
 def backbone_switch() -> Iterator[Rule]:
@@ -178,6 +206,11 @@ def gate() -> Rule:
     )
 
 
+def web_gate() -> Rule:
+    """Above the gate, for as long as the HTTP worker answers."""
+    return replace(gate(), priority=20, actions=(Visit(WEB),))
+
+
 def questions(priority: int, port: int, match: Fields) -> Rule:
     return Rule(
         ASK, priority, {"in_port": port, **match}, (TO_CONTROLLER,), meter=QUESTIONS, tag=wire.TAG_QUESTION
@@ -191,7 +224,17 @@ def questions_from(port: int) -> Iterator[Rule]:
 
 
 def send_up(lane: Lane) -> Iterator[Rule]:
-    held = wire.TAG_HELD | wire.TAG_WAITING * lane.waits
+    held = wire.TAG_HELD | wire.TAG_WAITING * lane.waits | wire.TAG_INSPECTED * lane.is_inspected
+    if lane.is_inspected:
+        # A meter ends the path of what it drops, so the wide one comes first, and then the engine's.
+        yield Rule(
+            SEND_UP,
+            20,
+            {"metadata": (lane.number | _TO_WEB, _LANE | _TO_WEB)},
+            (TO_CONTROLLER, Mark(0, _TO_WEB), Visit(SEND_UP)),
+            meter=WEB_SEGMENTS,
+            tag=wire.TAG_WEB | held,
+        )
     for kind, meter, tag in (
         (_HELD, meters.HELD, held),
         (_SIGNAL, meters.SIGNALS, 0),
@@ -226,7 +269,7 @@ def block(match: Fields, until: float = 0, idle_s: int = 0) -> Rule:
 
 
 def limit(match: Fields, until: float) -> Rule:
-    return Rule(BLOCK, 40, match, goto=GATE, meter=meters.LIMIT, until=until)
+    return Rule(BLOCK, 40, {**match, **_UNJUDGED}, goto=GATE, meter=meters.LIMIT, until=until)
 
 
 def exemption(match: Fields, idle_s: int) -> Rule:
@@ -235,7 +278,7 @@ def exemption(match: Fields, idle_s: int) -> Rule:
 
 def crowd(match: Fields, limited: bool, until: float) -> Rule:
     if limited:
-        return Rule(BLOCK, 10, match, goto=GATE, meter=meters.LIMIT, until=until)
+        return Rule(BLOCK, 10, {**match, **_UNJUDGED}, goto=GATE, meter=meters.LIMIT, until=until)
     return Rule(BLOCK, 20, match, until=until)
 
 

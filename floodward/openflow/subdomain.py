@@ -31,6 +31,7 @@ from floodward.openflow.questions import Question, Turns, read_question
 from floodward.openflow.reporter import Reporter
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
+from floodward.openflow.web_inspector import WebInspector
 from floodward.packets.batch import Frames, ethernet_frames
 from floodward.state import Ban, Device, Place, Store
 
@@ -55,6 +56,7 @@ class Subdomain:
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
         self.bans = Bans(state.read(store.folder, Ban), time.time(), settings.name)
         base_rules = [*pipeline.subdomain(settings.monitor), *entry.base(settings.monitor)]
+        base_rules += pipeline.web(settings.web_ports)
         self.fabric = Fabric(store, base_rules, settings.trunks)
         self.network = Network(settings, self.fabric, self.registry, self.allowed)
         self.resolver = Resolver(self.fabric, self.registry, self.network, settings.monitor)
@@ -66,7 +68,8 @@ class Subdomain:
         self.reporter = Reporter(settings, store, self.fabric, *defence)
         self.outlets = self.reporter.outlets
         self.orders = Orders(settings, self.allowed, self.reporter, *defence)
-        self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer)
+        self.web = WebInspector(settings, self.fabric, self.reporter)
+        self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer, self.web)
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
         self._next_upkeep = self._next_gate = self._last_connection = 0.0
 
@@ -114,6 +117,7 @@ class Subdomain:
                 log.warning("%s %s: no device has that name so far", flag, name)
 
     def stop(self) -> None:
+        self.web.stop()
         for switch in self.fabric.switches.values():
             switch.delete(pipeline.gate())  # new connections need not wait for it to expire
         self.port_access.stop()
@@ -127,6 +131,7 @@ class Subdomain:
         if self.settings.monitor and len(self.fabric.switches) > 1 and self.fabric.is_new(switch):
             switch.add(entry.loop_guard())
         switch.add(pipeline.gate())
+        self.web.connect(switch)
         self._last_connection = time.monotonic()
 
     def tick(self) -> None:
@@ -145,6 +150,7 @@ class Subdomain:
         if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
             self._last_connection = 0
             self._report_missing_ports()
+        self.web.tick()
         self.port_access.tick()
         self.reporter.tick()
 
@@ -279,6 +285,9 @@ class _Receiver(NamedTuple):
     def traffic(self, frames: Frames, tickets: Array) -> None:
         self.subdomain.reporter.cases.recent.keep(frames)
         self.inspector.inspect(self.switch, frames, tickets)
+
+    def web(self, frames: Frames, tickets: Array) -> None:
+        self.subdomain.web.inspect(self.switch, frames, tickets)
 
     def question(self, packet_in: Any) -> None:
         self.subdomain.answer(self.switch, packet_in)

@@ -17,9 +17,11 @@ TAG_WAITING = 0x08  # and the switch has not forwarded it
 TAG_TRAFFIC = 0x10  # for the engine
 TAG_QUESTION = 0x20  # for admission and forwarding
 TAG_LINGERS = 0x40  # the rule outlives a reconnection for a while
+TAG_INSPECTED = 0x80  # its sender's HTTP is judged here
+TAG_WEB = 0x100  # for HTTP inspection alone
 
 # What a frame needs to go back to the switch.
-TICKET = np.dtype([("port", "u4"), ("waiting", "?")], align=True)
+TICKET = np.dtype([("port", "u4"), ("waiting", "?"), ("is_inspected", "?")], align=True)
 # Where a message lies in the buffer, if it is not traffic for the engine.
 SPAN = np.dtype([("start", "i4"), ("size", "i4"), ("question", "?")], align=True)
 
@@ -76,6 +78,7 @@ def _read_packet_in(message: Array, start: int, tag: int, frame: Record, ticket:
         return False
     ticket.port = _in_port(message[_MATCH_AT + 4 : _MATCH_AT + match_size])
     ticket.waiting = tag & TAG_WAITING != 0
+    ticket.is_inspected = tag & TAG_INSPECTED != 0
     frame.start = start + data_at
     frame.size = frame.wire_size = len(message) - data_at
     frame.link = LINK_ETHERNET
@@ -107,6 +110,23 @@ def split(
             frame_count += 1
         at += length
     return frame_count, span_count, at
+
+
+@kernel
+def gather_web(buffer: Array, spans: Array, now: float, frames: Array, tickets: Array) -> tuple[int, int]:
+    """Turn the spans that are for HTTP inspection into frames. Returns their count, and that of the rest."""
+    frame_count = span_count = 0
+    for position in range(len(spans)):
+        start = spans[position].start
+        message = buffer[start : start + spans[position].size]
+        tag = _our_tag(message)
+        if not tag & TAG_WEB:
+            spans[span_count] = spans[position]
+            span_count += 1
+        elif _read_packet_in(message, start, tag, frames[frame_count], tickets[frame_count]):
+            frames[frame_count].time = now
+            frame_count += 1
+    return frame_count, span_count
 
 
 @step

@@ -1,6 +1,6 @@
 """Gathers the report of `floodward scan`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from floodward.detect.blocks import DROP
@@ -19,12 +19,15 @@ class Recorder:
         self._explainer = Explainer(model)
         self._sections: list[Section] = []
 
-    def scan_file(self, file: str, engine: Engine, on_progress: Callable[[int], None]) -> Report:
+    def scan_file(
+        self, file: str, engine: Engine, on_progress: Callable[[int], None], web_ports: Collection[int]
+    ) -> Report:
         timeline = Timeline()
         report = scan_file(
             file,
             engine,
             on_progress,
+            web_ports,
             lambda packets, verdicts: timeline.add(packets["time"], verdicts == DROP),
         )
         reasons = [self._explainer.explain(block.row) for block in report.blocks[:MOST_LISTED]]

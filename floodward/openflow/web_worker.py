@@ -1,0 +1,161 @@
+"""The process that judges HTTP for a controller: python -m floodward.openflow.web_worker SOCKET PORT...
+
+It is sent [switch, picks, copies] (see web/selection.py), and answers with a Report, also when idle.
+"""
+
+import heapq
+import logging
+import os
+import select
+import socket
+import sys
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+
+from floodward import linux
+from floodward.detect.blocks import PASS
+from floodward.errors import FloodwardError
+from floodward.openflow import pipeline, rules, wire
+from floodward.openflow.pacing import Allowance, Notices
+from floodward.packets.batch import ethernet_frames
+from floodward.web.guard import Guard, Outcome
+from floodward.web.segments import Arrival
+from floodward.web.selection import arrivals
+from floodward.xss.judge import Judge
+
+HEARTBEAT_S = 0.25
+MAX_QUEUED_EACH = 1 << 20  # bytes, for one client
+MAX_QUEUED = 32 << 20
+_TURN_BYTES = 1 << 14
+_OVERHEAD = 256
+_READ_SIZE = 1 << 18
+
+log = logging.getLogger(__name__)
+
+
+class Report(NamedTuple):
+    packet_outs: list[tuple[int, bytes]]  # with the switch that each is for
+    findings: list[tuple[tuple[Any, ...], bool]]  # the fields of a Finding, and whether it was stopped
+    requests: int
+    past_limits: int
+
+
+class Turns:
+    """A queue for each client. The one that has had the least of the processor goes next."""
+
+    def __init__(self) -> None:
+        self._queues: dict[bytes, deque[Arrival]] = {}
+        self._sizes: dict[bytes, int] = {}
+        self._size = 0
+        self._order: list[tuple[float, bytes]] = []
+        self._now = 0.0  # the account of the client that went last
+
+    def __bool__(self) -> bool:
+        return bool(self._order)
+
+    def add(self, arrival: Arrival) -> bool:
+        client, size = arrival.addresses()[arrival.from_server], len(arrival.frame) + _OVERHEAD
+        # A client must not be able to crowd out what its server says about its connections.
+        is_full = self._sizes.get(client, 0) > MAX_QUEUED_EACH and not arrival.from_server
+        if is_full or self._size > MAX_QUEUED:
+            return False
+        if client not in self._queues:
+            self._queues[client], self._sizes[client] = deque(), 0
+            heapq.heappush(self._order, (self._now, client))
+        self._queues[client].append(arrival)
+        self._sizes[client] += size
+        self._size += size
+        return True
+
+    def take(self) -> tuple[bytes, list[Arrival]]:
+        self._now, client = heapq.heappop(self._order)
+        queue, taken, size = self._queues[client], [], 0
+        while queue and size < _TURN_BYTES:
+            taken.append(queue.popleft())
+            size += len(taken[-1].frame) + _OVERHEAD
+        self._sizes[client] -= size
+        self._size -= size
+        return client, taken
+
+    def charge(self, client: bytes, seconds: float, postponed: list[Arrival]) -> None:
+        size = sum(len(arrival.frame) + _OVERHEAD for arrival in postponed)
+        self._queues[client].extendleft(reversed(postponed))
+        self._sizes[client] += size
+        self._size += size
+        if self._queues[client]:
+            heapq.heappush(self._order, (self._now + seconds, client))
+        else:
+            del self._queues[client], self._sizes[client]
+
+
+def _releases(released: list[Arrival]) -> bytes:
+    frames = ethernet_frames((0, arrival.frame) for arrival in released)
+    tickets = np.array([(arrival.port, True, True) for arrival in released], wire.TICKET)
+    verdicts = np.full(len(released), PASS, np.uint8)
+    out = np.empty(len(frames.buffer) + wire.SMALLEST_PACKET_IN * len(released), np.uint8)
+    size, _, _ = wire.write_releases(*frames, tickets, verdicts, out, pipeline.WEB, out, pipeline.WEB)
+    return out[:size].tobytes()
+
+
+def _packet_outs(outcome: Outcome) -> Iterable[tuple[int, bytes]]:
+    by_switch = defaultdict(list)
+    for arrival in outcome.released:
+        by_switch[arrival.switch].append(arrival)
+    yield from ((switch, _releases(released)) for switch, released in by_switch.items())
+    for arrival, for_client, for_server in outcome.resets:
+        yield arrival.switch, rules.packet_out(for_client, [rules.Output(arrival.port)])
+        # As if from the client, so that the flood engine does not take the connection to be held open.
+        for frame in for_server:
+            yield arrival.switch, rules.packet_out(frame, [rules.Visit(pipeline.ADMIT)], arrival.port)
+
+
+def serve(link: socket.socket, guard: Guard) -> None:
+    turns, messages = Turns(), msgpack.Unpacker()
+    alerts, notices = Allowance(per_s=100, burst=1000), Notices(log)
+    next_heartbeat, dropped = 0.0, 0
+    while True:
+        if select.select([link], [], [], 0 if turns else max(next_heartbeat - time.monotonic(), 0))[0]:
+            if not (data := link.recv(_READ_SIZE)):
+                return
+            messages.feed(data)
+            for switch, picks, copies in messages:
+                dropped += sum(not turns.add(arrival) for arrival in arrivals(picks, copies, switch))
+        outcome = Outcome()
+        if turns:
+            (client, taken), started = turns.take(), time.perf_counter()
+            try:
+                outcome = guard.inspect(taken, _TURN_BYTES)
+            except Exception:  # one request that trips a fault must not end the inspection of all others
+                if notices.due("fault"):
+                    log.exception("fault while judging HTTP")
+            turns.charge(client, time.perf_counter() - started, outcome.postponed)
+        packet_outs = list(_packet_outs(outcome))
+        findings = [(astuple(finding), stopped) for finding, stopped in outcome.findings if alerts.take()]
+        report = Report(packet_outs, findings, outcome.requests, outcome.past_limits + dropped)
+        if any(report) or time.monotonic() >= next_heartbeat:
+            link.sendall(msgpack.packb(report))
+            next_heartbeat, dropped = time.monotonic() + HEARTBEAT_S, 0
+
+
+def main(descriptor: str, *ports: str) -> None:
+    linux.die_with_parent()
+    os.nice(5)  # floods come first
+    try:
+        guard = Guard(Judge.load(), list(map(int, ports)))
+    except FloodwardError as error:
+        sys.exit(f"HTTP inspection cannot start: {error}")
+    _releases([])  # loads its kernel
+    with socket.socket(fileno=int(descriptor)) as link, suppress(ConnectionError):
+        link.setblocking(True)
+        serve(link, guard)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

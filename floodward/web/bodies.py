@@ -1,0 +1,180 @@
+"""Request bodies. Small servers ignore the label on one, so its first bytes have a say in how it is read."""
+
+import re
+import zlib
+
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+
+from floodward.web.values import FIELD_NAME, OVERLAP, WINDOW, Form, Json, Reader, Text, Unreadable
+from floodward.xss.fields import Field
+from floodward.xss.prefilter import is_plain
+
+# A compressed body may give the model this much to read, and this many times its own size.
+UNPACKED_ALLOWANCE, UNPACKED_RATIO = 1 << 16, 32
+
+_SNIFFED = 64
+_LEADING = b" \t\r\n&\xef\xbb\xbf"  # with UTF-8's byte order mark
+_JSON = re.compile(rb'[\[\s]*(?:\{\s*|\[\s*)"')
+_SMUGGLED_REQUEST = re.compile(rb"[A-Z]+ +/")
+_COMPRESSION = re.compile(rb"gzip|deflate")
+_GZIP_OR_ZLIB, _BARE_DEFLATE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS
+_ZLIB_STATE = 40_000
+
+
+def body_reader(label: bytes, codings: bytes) -> Reader:
+    """From the Content-Type, and the content and transfer codings."""
+    layers = _COMPRESSION.findall(codings.lower()) if codings else []
+    if len(layers) > 1:
+        raise Unreadable("a body that is compressed twice")
+    if not layers:
+        return _Sniffed(label)
+    formats = [_GZIP_OR_ZLIB] if layers == [b"gzip"] else [_GZIP_OR_ZLIB, _BARE_DEFLATE]
+    # A server that does not unpack bodies reads the bytes as they are.
+    return _EachOf([*(_Unpacked(one, _Sniffed(label)) for one in formats), Form()])
+
+
+def _reader_for(label: bytes, start: bytes) -> Reader | None:
+    """None for a file."""
+    kind = label.lower()
+    if b"multipart/" in kind:
+        boundary = parse_options_header(label.decode("latin-1"))[1].get("boundary", "").encode("latin-1")
+        return _Multipart(boundary) if boundary and start.startswith(b"--" + boundary[:32]) else Form()
+    if FIELD_NAME.match(start) or _SMUGGLED_REQUEST.match(start):
+        return Form()
+    is_form = not kind or b"urlencoded" in kind
+    is_text = b"json" in kind or b"text/plain" in kind or (b"xml" in kind and b"image/" not in kind)
+    if _JSON.match(start) or ((is_form or is_text) and start.startswith((b"{", b"[", b'"'))):
+        return Json()
+    if is_text or (is_form and start.startswith(b"<")):
+        return Text(b"body")
+    return Form() if is_form else None
+
+
+class _Sniffed:
+    def __init__(self, label: bytes) -> None:
+        self._label = label
+        self._start: bytes | None = b""  # until the reader is chosen
+        self._reader: Reader | None = None
+
+    @property
+    def size(self) -> int:
+        return self._reader.size if self._reader else 0
+
+    def feed(self, data: bytes) -> list[Field]:
+        if self._start is None:
+            return self._reader.feed(data) if self._reader else []
+        self._start = (self._start + data).lstrip(_LEADING)
+        if len(self._start) < _SNIFFED:
+            return []
+        start, self._start = self._start, None
+        self._reader = _reader_for(self._label, start[:_SNIFFED])
+        return self.feed(start)
+
+    def flush(self) -> list[Field]:
+        if self._start and (reader := _reader_for(self._label, self._start)):
+            return reader.feed(self._start) + reader.flush()
+        return self._reader.flush() if self._reader else []
+
+
+class _EachOf:
+    def __init__(self, readers: list[Reader]) -> None:
+        self._readers = readers
+
+    @property
+    def size(self) -> int:
+        return sum(reader.size for reader in self._readers)
+
+    def feed(self, data: bytes) -> list[Field]:
+        return [field for reader in self._readers for field in reader.feed(data)]
+
+    def flush(self) -> list[Field]:
+        return [field for reader in self._readers for field in reader.flush()]
+
+
+class _Unpacked:
+    def __init__(self, window_bits: int, reader: Reader) -> None:
+        self._window_bits = window_bits
+        self._reader = reader
+        self._zlib = zlib.decompressobj(window_bits)
+        self._is_broken = False
+        self._allowance = UNPACKED_ALLOWANCE
+
+    @property
+    def size(self) -> int:
+        return _ZLIB_STATE + self._reader.size
+
+    def feed(self, data: bytes) -> list[Field]:
+        fields = []
+        self._allowance = min(self._allowance, UNPACKED_ALLOWANCE) + UNPACKED_RATIO * len(data)
+        while not self._is_broken and ((piece := self._unpack(data)) or data):
+            found = [field for field in self._reader.feed(piece) if not is_plain(field[1])]
+            self._allowance -= sum(len(value) for _, value in found)
+            if self._allowance < 0:
+                raise Unreadable("a compressed body that unpacks to too much text")
+            fields += found
+            data = self._zlib.unconsumed_tail
+            if self._zlib.eof:  # gzip may go on with another member
+                data, self._zlib = self._zlib.unused_data, zlib.decompressobj(self._window_bits)
+        return fields
+
+    def _unpack(self, data: bytes) -> bytes:
+        before = self._zlib.copy()
+        try:
+            return self._zlib.decompress(data, WINDOW)
+        except zlib.error:
+            self._is_broken = True
+        # A server may use what comes before the damage, which a failed call throws away.
+        unpacked = bytearray()
+        try:
+            for at in range(len(data)):
+                unpacked += before.decompress(data[at : at + 1])
+        except zlib.error:
+            pass
+        return bytes(unpacked)
+
+    def flush(self) -> list[Field]:
+        return self._reader.flush()
+
+
+class _Multipart:
+    """Text fields, and the names of files. From where it is malformed, the rest is a form."""
+
+    def __init__(self, boundary: bytes) -> None:
+        self._boundary = boundary
+        self._parser: PushMultipartParser | None = PushMultipartParser(boundary)
+        self._reader: Reader | None = None
+        self._recent = b""
+        self._end_of_part = b""
+
+    @property
+    def size(self) -> int:
+        return WINDOW + (self._reader.size if self._reader else 0)
+
+    def feed(self, data: bytes) -> list[Field]:
+        fields: list[Field] = []
+        if self._parser and data:
+            try:
+                for event in self._parser.parse(data):
+                    fields += self._follow(event)
+            except MultipartError:
+                fields += self.flush()
+                self._parser, self._reader, data = None, Form(), self._recent + data
+            self._recent = (self._recent + data)[-OVERLAP:]
+        return fields + self._reader.feed(data) if self._reader and not self._parser else fields
+
+    def _follow(self, event: MultipartSegment | bytes | bytearray | None) -> list[Field]:
+        if isinstance(event, MultipartSegment):
+            name = (event.name or "").encode()
+            self._reader, self._end_of_part = None if event.filename else Text(name), b""
+            return [(name, name), (name, (event.filename or "").encode())]
+        if event is None:
+            fields, self._reader = self.flush(), None
+            return fields
+        seen = self._end_of_part + event
+        if b"\n--" + self._boundary in seen:
+            raise MultipartError("a boundary after a bare line feed, which some servers accept")
+        self._end_of_part = seen[-len(self._boundary) - 2 :]
+        return self._reader.feed(bytes(event)) if self._reader else []
+
+    def flush(self) -> list[Field]:
+        return self._reader.flush() if self._reader else []

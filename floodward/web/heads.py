@@ -1,0 +1,137 @@
+"""A request's line and headers to named values.
+
+httptools reads a head that arrives whole and well formed. Small servers act on much that it refuses, so any
+other is taken a line at a time.
+"""
+
+import re
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+
+from floodward.web.values import LONGEST_NAME, OVERLAP, WINDOW, Unreadable, is_legible, shortened_pair
+from floodward.xss.fields import Field, split_form, split_url
+
+LONGEST_FRAMING = 1024
+_SHOWN = 256
+
+_FRAMING = frozenset(
+    [b"content-length", b"content-type", b"content-encoding", b"transfer-encoding", b"upgrade"]
+)
+_WANTED = _FRAMING | {b"cookie", b"referer", b"user-agent", b"host"}
+_HEADER = re.compile(rb"([\w-]{1,%d})[ \t]*:" % LONGEST_NAME)
+_VERSION = re.compile(rb"\sHTTP/[\d.]{1,3}\Z", re.IGNORECASE)
+
+
+class Request:
+    """What is known of one request. Its `on_` methods are httptools' callbacks."""
+
+    __slots__ = ("fields", "framing", "host", "is_reported", "method", "path")
+
+    def __init__(self) -> None:
+        self.method = self.path = self.host = b""
+        self.framing: dict[bytes, bytes] = {}  # the headers that say how to read the body
+        self.fields: list[Field] = []  # not judged yet
+        self.is_reported = False
+
+    @property
+    def summary(self) -> tuple[bytes, bytes, bytes]:
+        return self.method, self.host, self.path
+
+    def on_url(self, target: bytes) -> None:
+        fields = split_url(target)
+        self.path = self.path or fields[0][1][:_SHOWN]
+        self.fields += fields
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        name = name.lower()
+        if name not in _WANTED:
+            return
+        if name == b"user-agent":
+            self.fields.append((b"User-Agent", value))
+        elif name == b"cookie":
+            self.fields += [(b"Cookie " + key, part) for key, part in split_form(value, b";")]
+        elif name == b"host":
+            self.host = value[:_SHOWN]
+        elif name == b"referer":
+            self.fields += [(b"Referer", part) for _, part in split_url(value)]
+        elif (value := value.strip()) and (known := self.framing.setdefault(name, value)) != value:
+            self.framing[name] = known + b"," + value
+        if len(self.framing.get(name, b"")) > LONGEST_FRAMING:
+            raise Unreadable(f"a {name.decode()} header of over {LONGEST_FRAMING} bytes")
+
+
+def read_whole(head: bytes) -> Request | None:
+    request = Request()
+    parser = HttpRequestParser(request)
+    try:
+        parser.feed_data(head)
+    except HttpParserUpgrade:
+        pass
+    except HttpParserError:
+        return None
+    request.method = parser.get_method()
+    return request if request.path else None
+
+
+class Lines:
+    """A head that comes in pieces, or is malformed."""
+
+    def __init__(self) -> None:
+        self.request = Request()
+        self._line = b""
+        self._is_first = True
+        self._previous = b""  # the header that a folded line would continue
+
+    @property
+    def size(self) -> int:
+        return len(self._line) + len(self._previous)
+
+    def feed(self, data: bytes) -> bytes | None:
+        """What follows the head, once it has ended."""
+        at = 0
+        while end := data.find(b"\n", at) + 1:
+            line, self._line, at = (self._line + data[at : end - 1]).rstrip(b"\r"), b"", end
+            if not line:
+                return data[at:]
+            self._previous, self._is_first = self._read(line), False
+        self._line += data[at:]
+        if len(self._line) >= WINDOW:
+            self.flush()
+        return None
+
+    def flush(self) -> None:
+        if self._line.strip(b"\r"):
+            shortened = self._read(self._line)
+            self._line = shortened if len(self._line) > OVERLAP else self._line
+        else:
+            self._line = self._line[:1]
+
+    def _read(self, line: bytes) -> bytes:
+        """Gives as much of the line as its continuation would need."""
+        if self._is_first:
+            return self._read_request_line(line)
+        if line[0] in b" \t" and _HEADER.match(self._previous):
+            if _HEADER.match(line.lstrip()):  # to some servers it is a header of its own
+                self._read_header(line.lstrip())
+            line = self._previous + line
+        for part in line.split(b"\r"):
+            kept = self._read_header(part)
+        return kept
+
+    def _read_header(self, line: bytes) -> bytes:
+        if not (header := _HEADER.match(line)):
+            if is_legible(line):
+                self.request.fields.append((b"header", line))
+            return line[-OVERLAP:]
+        value = line[header.end() :]
+        self.request.on_header(header[1], value.strip())
+        return header[1] + b":" + value[-OVERLAP:]
+
+    def _read_request_line(self, line: bytes) -> bytes:
+        method, target = [*line.split(None, 1), b"", b""][:2]
+        self.request.method = method[:LONGEST_NAME]
+        self.request.fields.append((b"method", method))
+        self.request.on_url(_VERSION.sub(b"", target.rstrip()))
+        _, has_query, query = target.partition(b"?")
+        rest = b"?" + shortened_pair(query.rpartition(b"&")[2]) if has_query else target[-OVERLAP:]
+        return method[-OVERLAP:] + b" " + rest
