@@ -10,6 +10,7 @@ import click
 
 from floodward.cli.devices import state_dir_option
 from floodward.cli.scan import address
+from floodward.cli.xss import train_xss
 from floodward.errors import FloodwardError
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _SCENES = click.option(
     type=click.IntRange(50, 100_000),
     default=40_000,
     show_default=True,
-    help="How many scenes the default recipe generates.",
+    help="How many scenes the default recipe generates, or values of each kind the xss recipe.",
 )
 _ATTACKERS = click.option(
     "--attacker",
@@ -136,7 +137,7 @@ def _check_destination(out: Path, files: tuple[Path, ...]) -> None:
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--recipe",
-    type=click.Choice(list(RECIPES)),
+    type=click.Choice([*RECIPES, "xss"]),
     help="Unless given: paper for record files alone, otherwise default.",
 )
 @click.option(
@@ -186,6 +187,11 @@ def train(
     if known_attacks and recipe != "tuned":
         raise FloodwardError("--known-attacks needs --recipe tuned.")
     _check_destination(out, files)
+    if recipe == "xss":
+        if all_features or attackers:
+            raise FloodwardError("--all-features and --attacker are not for the xss recipe.")
+        train_xss(files, out, scenes, seed)
+        return
     material = gather(files, attackers)
     are_records_alone = files and not material.captures and not any(file.is_dir() for file in files)
     recipe = recipe or ("paper" if are_records_alone else "default")

@@ -8,8 +8,9 @@ import click
 
 from floodward import home
 from floodward.cli.learn import SEED, check_writable
+from floodward.errors import FloodwardError
 
-_STUDIES = ("paper", "unseen", "ga-bpnn", "firefly")
+_STUDIES = ("paper", "unseen", "ga-bpnn", "firefly", "xss")
 _COLOURS = {"holds": "green", "does not hold": "red", "not shown": "yellow"}
 
 
@@ -31,6 +32,22 @@ def _show(claims: list[dict[str, Any]]) -> None:
         verdict = Text(claim["verdict"], _COLOURS[claim["verdict"]])
         table.add_row(claim["claim"], claim["published"], claim["measured"], verdict)
     Console(markup=False, highlight=False).print(table)
+
+
+def _studies(only: tuple[str, ...], data: Path) -> list[str]:
+    """The XSS study needs an optional extra. Unless it was asked for by name, the others run without it."""
+    from floodward.learn.xss.paper import require_study
+
+    chosen = [study for study in _STUDIES if study in only or not only]
+    try:
+        if "xss" in chosen:
+            require_study(data)
+    except FloodwardError as error:
+        if only:
+            raise
+        click.echo(f"Leaving out the XSS study. {error}", err=True)
+        chosen.remove("xss")
+    return chosen
 
 
 @click.command()
@@ -65,7 +82,7 @@ def reproduce(quick: bool, data: Path, out: Path, only: tuple[str, ...], seed: i
         from floodward.learn.reproduce import plan, report, run, trials
 
         size = (plan.QUICK if quick else plan.FULL)._replace(seed=seed)
-        jobs = run.plan_jobs(data, [study for study in _STUDIES if study in only or not only], size)
+        jobs = run.plan_jobs(data, _studies(only, data), size)
     done: list[trials.Trial] = []
     # A line for each job, so that a log shows the progress as well as a terminal does.
     for count, results in enumerate(run.run_jobs(jobs), 1):

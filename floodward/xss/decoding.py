@@ -20,7 +20,7 @@ _ESCAPE = re.compile(
         [uU]\{0*(?P<braced>[0-9a-fA-F]{1,5})\}
         | [uU](?P<unicode>[0-9a-fA-F]{4})
         | [xX](?P<byte>[0-9a-fA-F]{2})
-        | (?P<octal>[01][0-7]{2}|7[46]|4[27]|5[01])(?![0-9a-fA-F]\\)
+        | (?P<octal>0[4-7][0-7]|1[0-7]{2}|(?:7[46]|4[27]|5[01])(?!\ ?\\[2-7]))  # not amid CSS escapes
         | 0{0,4}(?P<css>[2-7][0-9a-fA-F])\ ?
         | (?P<slash>/)
         | (?P<space>[nrt])
@@ -59,7 +59,12 @@ def _from_base64(found: re.Match[str]) -> str:
     content = base64.b64decode(digits + "==")
     # Pictures and fonts stay as they are: their bytes would read as noise.
     media_type = found.string[max(found.start() - 40, 0) : found.start()].lower()
-    return found[0] if _BINARY_TYPE.search(media_type) else f",{_text(content)}"
+    # The end of the digits stays, since it may be no base64 at all, but `/onerror=`.
+    return (
+        found[0]
+        if _BINARY_TYPE.search(media_type)
+        else f",{_text(content)} {found[0][len(found[1]) :][-40:]}"
+    )
 
 
 def _from_utf_7(found: re.Match[str]) -> str:

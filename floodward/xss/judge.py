@@ -6,6 +6,7 @@ from pathlib import Path
 
 from floodward.errors import FloodwardError
 from floodward.xss.decoding import decode
+from floodward.xss.fields import values_in
 from floodward.xss.model import XssModel, load_model
 from floodward.xss.network import Network
 from floodward.xss.prefilter import is_plain, may_carry_script
@@ -44,3 +45,7 @@ class Judge:
 
     def scores(self, values: Iterable[bytes]) -> list[float]:
         return list(map(self.score, values))
+
+    def score_line(self, line: bytes) -> float:
+        """For text that may be a URL, a query string or one value: the highest score that it could get."""
+        return max(map(self.score, values_in(line)))

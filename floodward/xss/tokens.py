@@ -7,6 +7,8 @@ from floodward.xss.prefilter import SPACED_SCHEME
 
 Tokens = tuple[str, ...]
 
+# A quote and a bracket at the start of a value break out of something. Further on, they close its own tag.
+START = "START"
 WINDOW = 96
 # Any run of WINDOW - STRIDE tokens lies whole in some window.
 STRIDE = 64
@@ -18,7 +20,7 @@ _GENERALISATIONS = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"[\s\0-\x1f\x7f]+", " "),
-        (r"(?:\b(?:https?|ftps?|wss?|rtsp):)?//[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::[0-9]+)?", " DOMAIN"),
+        (r"(?:\b(?:https?|ftps?|wss?|rtsp):)?//[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::[0-9]+)?", "//DOMAIN"),
         (r"[^\0-\x7f]+", "X"),
         (r"[0-9]+", "0"),
         # Padding: only the ends of a long word, of a run of words, or of a repetition say anything.
@@ -27,6 +29,7 @@ _GENERALISATIONS = tuple(
         (r"(.{1,4}?)\1{4,}", r"\1\1\1"),
     )
 )
+_COMMENT = re.compile(r"/\*.*?(?:\*/|$)", re.DOTALL)
 _FOREIGN_WORD = re.compile(r"\b(?=\w*X)\w+")
 # A space between two words goes without saying; beside punctuation it tells prose from code.
 _TOKEN = re.compile(r"\w+|</|//|/\*|\*/|[^\w ]|(?<!\w) | (?!\w)")
@@ -41,7 +44,7 @@ def generalise(decoded: str) -> str:
 
 
 def tokenise(decoded: str) -> Tokens:
-    return tuple(_TOKEN.findall(generalise(decoded)))
+    return (START, *_TOKEN.findall(generalise(decoded)))
 
 
 def windows(tokens: Tokens) -> Iterator[Tokens]:
@@ -49,16 +52,10 @@ def windows(tokens: Tokens) -> Iterator[Tokens]:
         yield tokens[start : start + WINDOW]
 
 
-def _without_comments(decoded: str) -> str:
-    first, *pieces = decoded.split("*/")
-    kept = [piece.partition("/*")[0] if "/*" in piece else f"{piece}*/" for piece in [first, *pieces][:-1]]
-    return "".join(kept) + (pieces[-1] if pieces else first)
-
-
 def readings(decoded: str) -> set[Tokens]:
     """Every window to be judged. Long comments can hold script apart, so it is read without them too."""
     tokens = tokenise(decoded)
     found = set(windows(tokens))
     if len(tokens) > WINDOW - STRIDE and "*/" in decoded:
-        found.update(windows(tokenise(_without_comments(decoded))))
+        found.update(windows(tokenise(_COMMENT.sub("", decoded))))
     return found

@@ -9,6 +9,7 @@ from scipy import stats
 from floodward.learn.reproduce import experiments as named
 from floodward.learn.reproduce.plan import DATA_SETS
 from floodward.learn.reproduce.trials import Results, Summary
+from floodward.learn.xss import paper as xss
 
 Verdict = Literal["holds", "does not hold", "not shown"]
 
@@ -179,6 +180,21 @@ def _fireflies(name: str, learners: dict[str, Summary]) -> Iterator[Claim]:
             yield Claim(source, f"More hidden units {claim}", "", measured, above(better * (many - few)))
 
 
+def _xss(results: Results) -> Iterator[Claim]:
+    source, figure = "XSS, FastText and an LSTM", xss.PUBLISHED[xss.FASTTEXT]["accuracy"]
+    for experiment, rows in ((xss.WITH_REPEATS, "all test rows"), (xss.WITHOUT_REPEATS, "unrepeated rows")):
+        values = _values(results[experiment][xss.FASTTEXT])
+        yield Claim(
+            source, f"Accuracy on {rows}", f"{figure:.2%}", f"{values.mean():.2%}", reaches(values, figure)
+        )
+    learners = results[xss.WITH_REPEATS]
+    stated = f"{figure:.2%} against {xss.PUBLISHED[xss.WORD2VEC]['accuracy']:.2%}"
+    yield Claim(source, "FastText beats Word2Vec", stated, *_versus(learners, xss.FASTTEXT, xss.WORD2VEC))
+    yield Claim(
+        source, "It beats character n-grams (our question)", "", *_versus(learners, xss.FASTTEXT, xss.NGRAMS)
+    )
+
+
 def judge(results: Results) -> list[Claim]:
     """The claims that these experiments bear on."""
     claims = [*_tuned(results), *(_ensemble(results) if named.ANY_ATTACK in results else ())]
@@ -186,4 +202,4 @@ def judge(results: Results) -> list[Claim]:
         for name in DATA_SETS:
             if f"{paper}, {name}" in results:
                 claims += judge_on(name, results[f"{paper}, {name}"])
-    return claims
+    return [*claims, *(_xss(results) if xss.WITH_REPEATS in results else ())]

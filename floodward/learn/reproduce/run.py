@@ -9,12 +9,15 @@ from floodward.learn.detector import one_thread
 from floodward.learn.reproduce.experiments import STUDIES
 from floodward.learn.reproduce.plan import Plan, read_data
 from floodward.learn.reproduce.trials import Job, Trial
+from floodward.learn.xss import study as xss_study
 
 
 def plan_jobs(folder: Path, studies: Sequence[str], plan: Plan) -> list[Job]:
-    files = dict.fromkeys(file for study in studies for file in STUDIES[study].files)
+    on_records = [STUDIES[study] for study in studies if study != "xss"]
+    files = dict.fromkeys(file for study in on_records for file in study.files)
     data = read_data(folder, list(files), plan)
-    return [job for study in studies for job in STUDIES[study].jobs(data, plan)]
+    jobs = [job for study in on_records for job in study.jobs(data, plan)]
+    return [*jobs, *(xss_study.jobs(folder, plan) if "xss" in studies else ())]
 
 
 def _on_one_thread(job: Job) -> list[Trial]:

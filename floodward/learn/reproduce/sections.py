@@ -8,6 +8,7 @@ from floodward.learn.reproduce import experiments as named
 from floodward.learn.reproduce.claims import FAMILIES, PUBLISHED, PUBLISHED_MATRIX
 from floodward.learn.reproduce.plan import DATA_SETS
 from floodward.learn.reproduce.trials import Results, Summary
+from floodward.learn.xss import paper as xss
 
 Learners = Mapping[str, Summary]
 
@@ -215,6 +216,18 @@ def _selection(learners: Learners) -> Section:
     )
 
 
+def _xss(results: Results) -> Iterator[Section]:
+    published: dict[str, Summary] = {
+        f"{name}, as published": {"repeats": 1, **{key: {"mean": value} for key, value in figures.items()}}
+        for name, figures in xss.PUBLISHED.items()
+    }
+    columns = *_SHARES, Column("Precision, %", "precision", scale=100), Column("F1, %", "f1", scale=100)
+    for title, method in xss.METHODS.items():
+        learners = results[title]
+        beside = {**learners, **published} if title == xss.WITH_REPEATS else learners
+        yield Section(title, method, [_table(beside, *columns, *_TIMES)], [], _matrices(learners))
+
+
 def sections(results: Results) -> Iterator[Section]:
     if named.ANY_ATTACK in results:
         yield _ensemble(
@@ -235,3 +248,5 @@ def sections(results: Results) -> Iterator[Section]:
                 yield section(name, results[f"{paper}, {name}"])
     if named.SELECTION in results:
         yield _selection(results[named.SELECTION])
+    if xss.WITH_REPEATS in results:
+        yield from _xss(results)

@@ -143,6 +143,8 @@ def fit(
 ) -> Classifier:
     """Train an LSTM on sentences, none of them empty. Fine-tuning changes `vectors`."""
     torch.manual_seed(seed)
+    # The matrices are too small to gain from threads, and one thread gives the same model every time.
+    torch.set_num_threads(1)
     # Gradients that fade along a sentence become subnormal numbers, on which processors crawl.
     torch.set_flush_denormal(True)
     random = np.random.default_rng(seed)
