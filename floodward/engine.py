@@ -11,10 +11,11 @@ from floodward.detect.model import Model
 from floodward.detect.response import block_for
 from floodward.detect.vote import NORMAL, Ensemble, vote
 from floodward.flows import events, services, tcp
+from floodward.flows.behaviour import forget_host
 from floodward.flows.columns import COLUMNS, ROW
 from floodward.flows.features import copy_own_columns, write_features
 from floodward.flows.sighting import host_key
-from floodward.flows.table import find, lost, wipe
+from floodward.flows.table import lost
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
 from floodward.kernel import Array, Record, kernel, specialised, step
 from floodward.packets.batch import PACKET, RELAYED, Address, Network, address_halves, network_halves
@@ -132,13 +133,14 @@ class Engine:
         self._court = self._court._replace(allowed=_network_rows(networks))
 
     def forgive(self, address: Address) -> None:
+        """Forget what this host has done, and what crowds have done to it."""
         self._forgive(self._tracker, *address_halves(address))
 
 
 @kernel
 def _forgive(tracker: Tracker, high: int, low: int) -> None:
-    hosts = tracker.behaviour.hosts
-    wipe(hosts, find(hosts, host_key(tracker.sighting[0].seed, high, low)))
+    sighting = tracker.sighting[0]
+    forget_host(tracker.behaviour, host_key(sighting.seed, high, low), sighting.now)
 
 
 @kernel

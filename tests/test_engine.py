@@ -130,6 +130,18 @@ def test_forgiving_lifts_the_block_and_the_evidence():
     assert run(engine, syns(5, start=0.3, port=81)) == ([PASS] * 5, [])
 
 
+@pytest.mark.parametrize(("column", "forgiven"), [("pair_streak", ATTACKER), ("crowd_unfinished", VICTIM)])
+def test_what_was_forgiven_does_not_count_again(column, forgiven):
+    engine = Engine(flagging(column, 20))
+    run(engine, syns(28))
+    flagged = engine.counts.flagged
+    engine.forgive(ip_address(forgiven.ip))
+    run(engine, syns(15, start=0.3, port=81))
+    assert engine.counts.flagged == flagged > 0
+    run(engine, syns(15, start=0.5, port=82))
+    assert engine.counts.flagged > flagged
+
+
 def test_a_burst_that_outruns_its_answers_is_deferred_not_dropped():
     assert run(Engine(NEVER), syns(60, rate=100_000))[0] == [PASS] * 32 + [DEFER] * 28
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from floodward.flows import events, services
 from floodward.flows import sighting as seen
-from floodward.flows.table import Table, claim, find, new_table, record_type
+from floodward.flows.table import Table, claim, find, new_table, record_type, wipe
 from floodward.kernel import Array, Record, step
 from floodward.packets.numbers import mix
 
@@ -57,6 +57,7 @@ HOST = record_type(
         ("stopped_at", "f8"),  # and one from it
         ("flows_blocked", "u1"),
         ("flow_blocks_end", "f8"),
+        ("forgiven_at", "f8"),
     ]
 )
 PAIR = record_type(
@@ -113,6 +114,16 @@ def crowd_key(responder: int, opening: int) -> int:
 
 
 @step
+def forget_host(behaviour: Behaviour, host_key: int, now: float) -> None:
+    """Blank a host's tallies and those of crowds around it. Its pairs are blanked as each is next used."""
+    slot = claim(behaviour.hosts, host_key)
+    wipe(behaviour.hosts, slot)
+    behaviour.hosts.records[slot].forgiven_at = now
+    for opening in range(len(services.OPENINGS)):
+        wipe(behaviour.crowds, find(behaviour.crowds, crowd_key(host_key, opening)))
+
+
+@step
 def note_sought(hosts: Table, host_key: int, now: float) -> None:
     host = hosts.records[claim(hosts, host_key)]
     host.sought = sought(host, now) + 1
@@ -137,6 +148,8 @@ def tally_packet(
     crowd = behaviour.crowds.records[sighting.crowd]
     sighting.originator = sighting.sender if is_sent else claim(behaviour.hosts, originator)
     sender = behaviour.hosts.records[sighting.originator]
+    if 0 < pair.faded_at <= sender.forgiven_at:
+        wipe(behaviour.pairs, sighting.pair)
     if happened[events.OPENED]:
         _note_opening(behaviour.memos, sender, pair, connection, sighting, happened)
         if happened[events.HOSTS]:
