@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -57,19 +58,36 @@ def outside_controller_options(command: Command) -> Command:
     return controller(state_dir(command))
 
 
+port_option = click.option(
+    "--port", type=click.IntRange(1, 65535), help="The dashboard's port on 127.0.0.1.  [default: a free one]"
+)
+
+
 @click.command()
+@click.option(
+    "--watch", is_flag=True, help="Keep a lab running until Ctrl-C, and print its dashboard's address."
+)
+@port_option
 @own_controller_options
-def demo(flags: list[str]) -> None:
+def demo(watch: bool, port: int | None, flags: list[str]) -> None:
     """Watch three emulated subdomains refuse a stranger and stop attacks. Needs root.
 
     The exit status is 1 if an attack gets through or a healthy device is blocked.
     """
     from floodward.lab import sandbox
 
-    sandbox.move_inside()
-    from floodward.lab.demo import Demo
+    if port and not watch:
+        raise click.UsageError("--port is for --watch.")
+    sandbox.move_inside(publish=(port or 0) if watch else None)
+    if watch:
+        from floodward.lab.watch import keep_running
 
-    sys.exit(0 if Demo(flags).run() else 1)
+        with suppress(KeyboardInterrupt):
+            keep_running(flags)
+    else:
+        from floodward.lab.demo import Demo
+
+        sys.exit(0 if Demo(flags).run() else 1)
 
 
 @click.group()
@@ -82,10 +100,16 @@ def lab() -> None:
 @click.option("--hosts", type=click.IntRange(1, 400), help="How many in all.")
 @click.option("--subdomains", type=click.IntRange(1, 32), help="For clustered.")
 @click.option("--seed", type=int, help="For clustered: where the hosts lie.")
+@port_option
 @outside_controller_options
 @own_controller_options
 def start(
-    topology: str, controller: tuple[str, int] | None, state_dir: Path, flags: list[str], **sizes: int | None
+    topology: str,
+    port: int | None,
+    controller: tuple[str, int] | None,
+    state_dir: Path,
+    flags: list[str],
+    **sizes: int | None,
 ) -> None:
     """Start a lab and give its Mininet prompt.
 
@@ -93,7 +117,9 @@ def start(
     """
     from floodward.lab import sandbox
 
-    sandbox.move_inside(controller)
+    if port and controller:
+        raise click.UsageError("With --controller, your own ryu-manager serves the dashboard.")
+    sandbox.move_inside(controller, publish=None if controller else port or 0)
     from floodward.cli.replay import replay_at_prompt
     from floodward.lab import display
     from floodward.lab.layout import load_topology
@@ -109,6 +135,8 @@ def start(
     output.print(display.lab_table(running))
     output.print("\nTry pingall, replay neptune, or help. Leave with exit or Ctrl-D.")
     output.print("From another terminal: sudo floodward lab exec ovs-ofctl dump-flows s1", soft_wrap=True)
+    if not controller:
+        output.print(f"The dashboard: {running.dashboard_link()}", soft_wrap=True)
     replayer = Replayer(running, new_pool(not controller), state_dir if controller else None)
     Prompt(running.net, functools.partial(replay_at_prompt, replayer))
 

@@ -46,8 +46,13 @@ class Controller:
             time.sleep(0.02)
 
 
+def _http_flag(number: int) -> str:
+    """Number 0 has the port that a sandbox can publish."""
+    return f"--http=127.0.0.1:{sandbox.DASHBOARD_PORT + number}"
+
+
 def start_central() -> Controller:
-    return Controller("central", "central", _FIRST_PORT, ())
+    return Controller("central", "central", _FIRST_PORT, [_http_flag(0)])
 
 
 def start_subdomain(
@@ -57,6 +62,7 @@ def start_subdomain(
     inventory = sandbox.FOLDER / f"{subdomain.name}.csv"
     _write_inventory(inventory, devices)
     arguments = [f"--devices={inventory}", f"--name={subdomain.name}", *options]
+    arguments.append(_http_flag(position + 1 if subdomain.backbone_port else 0))
     if position == 0:
         arguments.append(f"--uplink={UPLINK}")
     if subdomain.backbone_port:

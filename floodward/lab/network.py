@@ -10,6 +10,7 @@ from mininet.node import OVSSwitch
 
 from floodward import state
 from floodward.access.dot1x.supplicant import new_secret
+from floodward.console.address import dashboard_link
 from floodward.errors import FloodwardError
 from floodward.lab import controllers, doorway, layout, ordinary, sandbox, system
 from floodward.lab.controllers import Controller
@@ -91,6 +92,10 @@ class Lab:
 
     def _all_controllers(self) -> list[Controller]:
         return [*self.controllers, self.central] if self.central else self.controllers
+
+    def dashboard_link(self) -> str:
+        """For a browser outside, if the sandbox was started with a port to publish."""
+        return dashboard_link(sandbox.dashboard_url(), (self.central or self.controllers[0]).folder)
 
     def check_controllers(self) -> None:
         for controller in self._all_controllers():

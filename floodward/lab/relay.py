@@ -1,4 +1,4 @@
-"""The one way out of a sandbox: its switches' connections, carried to a controller that the user runs."""
+"""Carries TCP through a sandbox's wall: its switches out to the user's controller, or a browser in."""
 
 import socket
 import threading
@@ -19,18 +19,18 @@ def check(controller: Endpoint) -> None:
         ) from error
 
 
-def serve(listener: socket.socket, controller: Endpoint) -> None:
+def serve(listener: socket.socket, goal: Endpoint) -> None:
     while True:
-        switch, _ = listener.accept()
-        threading.Thread(target=_connect, args=(switch, controller), daemon=True).start()
+        client, _ = listener.accept()
+        threading.Thread(target=_connect, args=(client, goal), daemon=True).start()
 
 
-def _connect(switch: socket.socket, controller: Endpoint) -> None:
-    # A switch whose controller is down sees its connection closed, and tries again.
-    with switch, suppress(OSError), socket.create_connection(controller) as outside:
-        back = threading.Thread(target=_copy, args=(outside, switch), daemon=True)
+def _connect(client: socket.socket, goal: Endpoint) -> None:
+    # While the goal is down, a client sees its connection closed, and tries again.
+    with client, suppress(OSError), socket.create_connection(goal) as server:
+        back = threading.Thread(target=_copy, args=(server, client), daemon=True)
         back.start()
-        _copy(switch, outside)
+        _copy(client, server)
         back.join()
 
 

@@ -26,6 +26,7 @@ from floodward.report.page import Section
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
 from floodward.state.schema import Stored
+from floodward.web.findings import EVASION, XSS, Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
 
@@ -89,9 +90,18 @@ class Replayer:
             (ban for ban in self._stored(state.Ban) if ban.since >= started), key=lambda ban: ban.since
         )
         blocks = [_as_block(ban, originals, started) for ban in bans]
+        alerts = sorted(self._stored(state.XssAlert), key=lambda alert: alert.time)
+        findings = [_as_finding(alert, originals, started) for alert in alerts if alert.time >= started]
         scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
         self.lab.check_controllers()
-        report = replace(schedule.report, connections=connections, flagged=flagged, blocks=blocks)
+        report = replace(
+            schedule.report,
+            connections=connections,
+            flagged=flagged,
+            blocks=blocks,
+            http_attacks=len(findings),
+            findings=findings,
+        )
         cases = {case.key: case for case in self._stored(state.Case)}
         sent = np.isfinite(sent_at)
         return Result(
@@ -141,4 +151,22 @@ def _as_block(ban: state.Ban, originals: dict[str, Address], started: float) -> 
         match=match,
         time=ban.since - started,
         after_s=ban.after_s,
+    )
+
+
+def _as_finding(alert: state.XssAlert, originals: dict[str, Address], started: float) -> Finding:
+    is_evasion = alert.field == "(evasion)"
+    return Finding(
+        time=alert.time - started,
+        source=str(originals.get(alert.source, alert.source)),
+        source_port=alert.source_port,
+        target=str(originals.get(alert.target, alert.target)),
+        target_port=alert.target_port,
+        attack=EVASION if is_evasion else XSS,
+        method=alert.method,
+        host=alert.host,
+        path=alert.path,
+        parameter="" if is_evasion else alert.field,
+        value=alert.value,
+        score=alert.score,
     )

@@ -24,6 +24,8 @@ from floodward.linux import python_module as python_module
 
 FOLDER = Path("/run/floodward")  # in memory, and seen only from inside
 RELAY_PORT = 6653
+DASHBOARD_PORT = 8080
+_PUBLISHED_AT = "FLOODWARD_DASHBOARD"
 _SWITCH_FOLDER = Path("/run/openvswitch")
 _MARK = FOLDER / "sandbox"
 _SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD}
@@ -34,7 +36,12 @@ def is_inside() -> bool:
     return _MARK.exists()
 
 
-def move_inside(controller: relay.Endpoint | None = None) -> None:
+def dashboard_url() -> str:
+    """From inside: where the machine's own browser reaches the dashboard's port."""
+    return os.environ[_PUBLISHED_AT]
+
+
+def move_inside(controller: relay.Endpoint | None = None, publish: int | None = None) -> None:
     """Start this `floodward` command again in a sandbox of its own. Only that second run returns."""
     if is_inside() and os.getppid() == 1:
         return
@@ -42,6 +49,7 @@ def move_inside(controller: relay.Endpoint | None = None) -> None:
     if controller:
         relay.check(controller)
     options = ["--relay", controller[0], str(controller[1])] if controller else []
+    options += [] if publish is None else ["--publish", str(publish)]
     command = [*python_module("floodward"), *sys.argv[1:]]
     os.execv(sys.executable, [*python_module(__spec__.name), *options, "--", *command])
 
@@ -104,8 +112,25 @@ def _be_first_process(command: tuple[str, ...]) -> NoReturn:
         os._exit(status)
 
 
-def run(command: tuple[str, ...], controller: relay.Endpoint | None) -> int:
+def _open_entrance(port: int) -> socket.socket:
+    try:
+        entrance = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise FloodwardError(
+            f"port {port} cannot show the dashboard: {os.strerror(error.errno or 0)}"
+        ) from error
+    os.environ[_PUBLISHED_AT] = f"http://127.0.0.1:{entrance.getsockname()[1]}"
+    return entrance
+
+
+def _relay(listener: socket.socket, goal: relay.Endpoint) -> None:
+    """To a goal in the network that this thread is in now: a new thread stays where it was made."""
+    threading.Thread(target=relay.serve, args=(listener, goal), daemon=True).start()
+
+
+def run(command: tuple[str, ...], controller: relay.Endpoint | None, publish: int | None) -> int:
     system.require_lab()
+    entrance = None if publish is None else _open_entrance(publish)
     os.environ["PATH"] = linux.search_path()
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     for number in _SIGNALS - {signal.SIGCHLD}:  # the first process of a namespace gets only those it handles
@@ -124,11 +149,16 @@ def run(command: tuple[str, ...], controller: relay.Endpoint | None) -> int:
     if first_process == 0:
         for descriptor in outside:
             os.close(descriptor)
+        if entrance:
+            entrance.close()
         _be_first_process(command)
-    for descriptor in outside:
-        linux.join_namespace(descriptor)
-    if listener:
-        threading.Thread(target=relay.serve, args=(listener, controller), daemon=True).start()
+    outside_network, outside_pids = outside
+    linux.join_namespace(outside_pids)
+    if entrance:
+        _relay(entrance, ("127.0.0.1", DASHBOARD_PORT))
+    linux.join_namespace(outside_network)
+    if listener and controller:
+        _relay(listener, controller)
     return _supervise(first_process)
 
 
@@ -140,10 +170,16 @@ def run(command: tuple[str, ...], controller: relay.Endpoint | None) -> int:
     metavar="HOST PORT",
     help=f"Carry connections to port {RELAY_PORT} inside to this controller outside.",
 )
+@click.option(
+    "--publish",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help=f"Carry connections to this loopback port to port {DASHBOARD_PORT} inside. 0 takes a free one.",
+)
 @click.argument("command", nargs=-1, required=True)
-def main(controller: relay.Endpoint | None, command: tuple[str, ...]) -> None:
+def main(controller: relay.Endpoint | None, publish: int | None, command: tuple[str, ...]) -> None:
     try:
-        sys.exit(run(command, controller))
+        sys.exit(run(command, controller, publish))
     except (FloodwardError, OSError) as error:
         raise click.ClickException(str(error)) from error
 

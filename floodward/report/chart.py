@@ -1,5 +1,6 @@
 """A timeline as coordinates, in hundredths of a lane's width and height."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,13 @@ from floodward.kernel import Array
 from floodward.report.timeline import Timeline
 
 _UNITS = ((2 * 86400, 86400, "d"), (2 * 3600, 3600, "h"), (300, 60, "min"), (1, 1, "s"), (0, 0.001, "ms"))
-_MOST_TICKS = 6
+_MOST_TICKS = 8
+_MARK_WIDTH, _MARK_ROWS = 2.0, 4
+
+
+class Mark(NamedTuple):
+    place: float
+    row: int
 
 
 class Lane(NamedTuple):
@@ -35,8 +42,17 @@ class Chart:
     def offset_of(self, timestamp: float) -> float:
         return self._timeline.offset_of(timestamp)
 
-    def place_of(self, timestamp: float) -> float:
-        return round(100 * self.offset_of(timestamp) / self._span_s, 2)
+    def marks(self, timestamps: Iterable[float]) -> list[Mark]:
+        """Those that would cover each other go on different rows, while there are any."""
+        marks, ends = [], [-_MARK_WIDTH] * _MARK_ROWS
+        for timestamp in timestamps:
+            place = round(100 * self.offset_of(timestamp) / self._span_s, 2)
+            row = next(
+                (row for row, end in enumerate(ends) if abs(place - end) >= _MARK_WIDTH), _MARK_ROWS - 1
+            )
+            ends[row] = place
+            marks.append(Mark(place, row))
+        return marks
 
     @property
     def ticks(self) -> list[tuple[float, str]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import jinja2
 
@@ -55,7 +56,7 @@ def write_page(path: Path, command: str, sections: Sequence[Section]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure=_figure, duration=_duration)
+    environment.filters.update(figure=_figure, duration=_duration, unquote=unquote)
     page = environment.get_template("report/page.html").render(
         command=command,
         sections=[(section, Chart(section.timeline)) for section in sections],

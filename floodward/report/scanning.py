@@ -30,7 +30,8 @@ class Recorder:
             web_ports,
             lambda packets, verdicts: timeline.add(packets["time"], verdicts == DROP),
         )
-        reasons = [self._explainer.explain(block.row) for block in report.blocks[:MOST_LISTED]]
+        listed = report.blocks[:MOST_LISTED]
+        reasons = [self._explainer.explain(block.row) if block.row else None for block in listed]
         self._sections.append(Section(report, timeline, reasons))
         return report
 

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 from random import Random
 
 import pytest
+from bs4 import BeautifulSoup
 
 from floodward.packets.batch import ACK, FIN, PSH, RST, SYN
 from floodward.packets.capture import read_capture, write_pcap
@@ -54,9 +55,9 @@ NAMING = [f"--attacker={address}" for address in ATTACKERS]
 
 
 @pytest.mark.lab
-def test_a_replay_finds_the_attackers_that_a_scan_finds(floods):
+def test_a_replay_finds_the_attackers_that_a_scan_finds(floods, tmp_path):
     scanned = json.loads(floodward("scan", floods, "--json").stdout)
-    live = json.loads(floodward("replay", floods, "--json", *NAMING).stdout)
+    live = json.loads(floodward("replay", floods, "--json", "--html", tmp_path / "page", *NAMING).stdout)
     assert live.keys() >= scanned.keys()
     assert live["packets"] == live["sent"] + live["unasked"] == scanned["packets"]
     assert 0 < live["flagged"] <= live["connections"]
@@ -67,6 +68,11 @@ def test_a_replay_finds_the_attackers_that_a_scan_finds(floods):
     assert (card["passed"], card["attacks_stopped"], card["healthy_blocked"]) == (True, 3, [])
     assert card["healthy_delivered"] == card["healthy_sent"] == 60
     assert 0 < card["leaked"] == 4500 - live["unasked"] < 1500
+
+    page = BeautifulSoup((tmp_path / "page").read_text(), "html.parser")
+    assert [block.b.text for block in page.select("details") if block.select(".votes .bad")] == ATTACKERS
+    delivered, lost = (int(one.text.split()[0].replace(",", "")) for one in page.select("figcaption span"))
+    assert (delivered + lost, lost >= 4500 - card["leaked"]) == (live["sent"], True)
 
 
 @pytest.mark.lab

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from ipaddress import IPv4Address
 from random import Random
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -10,13 +11,14 @@ from playwright.sync_api import expect
 
 from floodward.cli import main
 from floodward.detect.blocks import Block
-from floodward.packets.batch import SYN
+from floodward.packets.batch import SYN, ethernet_frames
 from floodward.packets.capture import write_pcap
 from floodward.report.page import Section, write_page
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
 from floodward.traffic.tape import Tape, host
 from tests.pages.browser import MARKUP, assert_no_markup_came_alive, fits_sideways
+from tests.web.talk import Talk, get
 
 ATTACKER, VICTIM, CLIENT = (host(IPv4Address(f"10.0.0.{number}")) for number in (66, 1, 2))
 EPOCH = 1_700_000_000
@@ -24,14 +26,17 @@ EPOCH = 1_700_000_000
 
 @pytest.fixture
 def flood(tmp_path):
-    """A client looks up names for 20 s, and a flood begins at 5 s."""
+    """A client looks up names for 20 s, a flood begins at 5 s, and a script comes last."""
     tape, random = Tape(), Random(0)
     for number in range(41):
         tape.udp(EPOCH + number / 2, CLIENT, VICTIM, 40000 + number, 53, bytes(30))
         tape.udp(EPOCH + number / 2 + 0.001, VICTIM, CLIENT, 53, 40000 + number, bytes(90))
     for number in range(3000):
         tape.tcp(EPOCH + 5 + number / 1000, ATTACKER, VICTIM, 2000 + number, 80, SYN, random.getrandbits(32))
-    write_pcap(path := tmp_path / f"{MARKUP}.pcap", [tape.play()[0]])
+    request = ethernet_frames(
+        (EPOCH + 20.01, frame) for frame in Talk().whole(get(f"/?q={quote(MARKUP)}".encode()))
+    )
+    write_pcap(path := tmp_path / f"{MARKUP}.pcap", [tape.play()[0], request])
     return path
 
 
@@ -43,7 +48,8 @@ def test_a_scan_writes_a_page_that_needs_nothing_else(flood, tmp_path, page):
     (broken := tmp_path / "broken.pcap").write_text("no capture")
     done = run("scan", flood, broken, "--json", "--html", tmp_path / "report.html")
     assert (done.exit_code, done.stdout) == (1, run("scan", flood, broken, "--json").stdout)
-    (block,) = json.loads(done.stdout.splitlines()[0])["blocks"]
+    line = json.loads(done.stdout.splitlines()[0])
+    (block,) = line["blocks"]
 
     asked = []
     page.on("request", lambda request: asked.append(request.url))
@@ -54,9 +60,9 @@ def test_a_scan_writes_a_page_that_needs_nothing_else(flood, tmp_path, page):
     passed, dropped = (
         int(text.split()[0].replace(",", "")) for text in page.locator("figcaption span").all_inner_texts()
     )
-    assert passed + dropped == 3082 and dropped > 2800
+    assert passed + dropped == line["packets"] and dropped > 2800
 
-    mark = page.locator(".marks circle")
+    mark = page.locator(".marks.bad circle")
     assert float(mark.get_attribute("cx")[:-1]) == pytest.approx(100 * (5 + block["after_s"]) / 20, abs=0.5)
     mark.click(force=True)
     explanation = page.locator(":target")
@@ -64,6 +70,7 @@ def test_a_scan_writes_a_page_that_needs_nothing_else(flood, tmp_path, page):
     assert explanation.locator(".votes .bad").count() > explanation.locator(".votes .calm").count()
     assert explanation.locator(".features code").count() > 0
 
+    expect(page.locator(".payload")).to_have_text(MARKUP)
     assert_no_markup_came_alive(page)
     page.set_viewport_size({"width": 360, "height": 740})
     assert fits_sideways(page)

@@ -27,10 +27,12 @@ function deviceRow(device, isCentre, ui) {
   const { label, tone } = CONDITIONS[device.condition];
   const why = { class: "plain", "aria-label": `${device.block?.attack}: explain the block on ${device.name}` };
   const entry = device.status !== "waiting" && device.authentication;
+  // Nearly every device has a link-local address beside its real one.
+  const addresses = device.addresses.filter((address, position) => position === 0 || !address.startsWith("fe80:"));
   return h("tr", { key: device.key },
     h("td", null, h("b", null, device.name)),
     h("td", null, tag(tone, label), " ", device.block && button(device.block.attack, () => ui.explain(device.block), why)),
-    h("td", null, device.addresses.map((address) => h("div", null, address))),
+    h("td", { title: device.addresses.join(", ") }, addresses.map((address) => h("div", null, address))),
     h("td", { class: "minor" }, h("code", null, device.mac)),
     isCentre && h("td", { class: "minor" }, device.subdomain),
     h("td", { class: "minor" }, isCentre ? entry : device.port),

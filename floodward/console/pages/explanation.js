@@ -6,7 +6,7 @@ import { isActive } from "./picture.js";
 import { clock, count, delay, effect, figure, joined, meaningOf, percent, term, who, whole } from "./words.js";
 
 /** `block` lacks its votes and features until the controller has sent them. */
-export function explanationView(block, now, ui) {
+export function explanationView(block, picture, ui) {
   const { votes, features } = block;
   const isManual = block.attack === "manual";
   return [
@@ -17,7 +17,7 @@ export function explanationView(block, now, ui) {
     ),
     h("div", { class: "why" },
       h("p", null, meaningOf(block.attack), " ", h("b", null, `${effect(block)}.`)),
-      h("dl", { class: "facts" }, Object.entries(facts(block, now, isManual, ui)).map(([name, value]) =>
+      h("dl", { class: "facts" }, Object.entries(facts(block, picture, isManual, ui)).map(([name, value]) =>
         value && [h("dt", null, name), h("dd", null, value)],
       )),
       features?.length > 0 && featuresView(features),
@@ -29,19 +29,19 @@ export function explanationView(block, now, ui) {
       isActive(block) && button("Unblock", () => ui.unblock(block), { class: "primary" }),
       !isManual && !block.mistake && [
         button("Mark as mistake", () => ui.markMistake(block)),
-        soft(`A mistake is ${isActive(block) ? "unblocked too, and " : ""}kept for the next training run.`),
+        soft(`A mistake is ${isActive(block) ? "lifted too, and " : ""}kept for training.`),
       ],
     ),
   ];
 }
 
-function facts(block, now, isManual, ui) {
+function facts(block, { now, nameAt }, isManual, ui) {
   const rule = Object.entries(block.match).map(([field, value]) => `${field}=${[value].flat().join("/")}`);
   const packets = count(block.evidence_packets, "packet");
   return {
     Sender: joined(block.source, block.mac) || "Many, from outside",
     Where: joined(block.subdomain, block.port && `port ${block.port}`),
-    Target: !isManual && (block.target ?? "Many"),
+    Target: !isManual && (joined(block.target, nameAt.get(block.target)) || "Many"),
     Since: joined(
       clock(block.since, now),
       block.after_s > 0 && `${delay(block.after_s)} after the attack's first packet`,

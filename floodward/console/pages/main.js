@@ -138,7 +138,7 @@ function drawBoard(picture) {
   patch(page.map, mapView(picture, ui, page.map.clientWidth - 32));
   patch(page.traffic, trafficView(picture, ui));
   if (!mustHoldStill(page.devices)) patch(page.devices, devicesView(picture, ui));
-  if (explained) patch(page.explanation, explanationView(explained, picture.now, ui));
+  if (explained) patch(page.explanation, explanationView(explained, picture, ui));
 }
 
 function signIn() {

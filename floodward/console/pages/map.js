@@ -49,7 +49,7 @@ function cluster(subdomain, devices, size, { isCentre }, ui) {
   const hub = { class: `hub ${subdomain.up ? "" : "bad"}`, title: name };
   const wire = (to, kind) => h("line", { class: kind, x1: "50%", y1: "50%", x2: to.left, y2: to.top });
   return h("div", { key: name, class: "cluster", role: "group", "aria-label": name },
-    h("div", { class: `field ${isNamed ? "named" : "dots"}`, style: { height: `${size.height}px`, fontSize: `${pitch}px` } },
+    h("div", { class: `field ${isNamed ? (size.width > 500 ? "roomy" : "") : "dots"}`, style: { height: `${size.height}px`, fontSize: `${pitch}px` } },
       h("svg", { "aria-hidden": "true" },
         isCentre && wire({ left: "50%", top: 0 }, subdomain.up ? "trunk" : "trunk bad"),
         isNamed && shown.map((device, position) => wire(spots[position], CONDITIONS[device.condition].tone)),
@@ -85,8 +85,8 @@ function spot(device, { left, top, isAbove }, isNamed, ui) {
   });
 }
 
-/** The start of a MAC, which is all that would fit, tells little. */
-const shortName = ({ name, mac, addresses }) => (name === mac ? (addresses[0] ?? `…${mac.slice(-8)}`) : name);
+/** Names that were made from a MAC all begin alike, and only the beginning would fit. */
+const shortName = ({ name, addresses }) => (/^device-[0-9a-f]{6}/.test(name) && addresses[0]) || name;
 
 function at(x, y, { width, height }) {
   return { left: `${(50 + (100 * x) / width).toFixed(1)}%`, top: `${(50 + (100 * y) / height).toFixed(1)}%` };

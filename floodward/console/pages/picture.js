@@ -53,7 +53,7 @@ export function pictureOf(overview, scope, search) {
       const block = blockOf.get(mac);
       const condition = conditionOf(device, block);
       const found = matches(name, mac, addresses, port, subdomain, block?.attack, CONDITIONS[condition].label);
-      return { ...device, key: `${subdomain} ${mac}`, name: name || mac, block, condition, found };
+      return { ...device, key: `${subdomain} ${mac}`, block, condition, found };
     })
     .sort((one, other) => BY_NAME.compare(one.name, other.name));
   const devices = everyDevice.filter((device) => device.found);
@@ -66,9 +66,12 @@ export function pictureOf(overview, scope, search) {
   const everyAlert = overview.alerts.filter(isHere);
   const alerts = everyAlert.filter((a) => matches("xss", a.name, a.mac, a.source, a.target, a.subdomain, a.path, a.value));
 
+  const known = overview.devices.filter((device) => device.status !== "waiting");
+  const nameAt = new Map(known.flatMap(({ name, addresses }) => addresses.map((address) => [address, name])));
+
   const isSearching = Boolean(search.trim());
   return {
-    ...{ now, controller, subdomains, isCentre, isSearching, traffic: overview.traffic },
+    ...{ now, controller, subdomains, isCentre, isSearching, nameAt, traffic: overview.traffic },
     ...{ everyDevice, everyBlock, everyAlert, devices, blocks, alerts },
   };
 }

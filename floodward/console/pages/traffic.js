@@ -4,13 +4,13 @@ import { h } from "./dom.js";
 import { heading, soft } from "./parts.js";
 import { clock, span, who, whole } from "./words.js";
 
-const WINDOWS_S = [60, 120, 300, 600];
+const [SHORTEST_S, STEP_S, LONGEST_S] = [60, 20, 600];
 const TICKS = [0, 25, 50, 75, 100];
 const MOST_MARKS = 100;
 
 export function trafficView({ traffic, controller, everyBlock, now }, ui) {
   const age = now - (controller.started ?? 0);
-  const seconds = WINDOWS_S.find((length) => length >= age) ?? WINDOWS_S.at(-1);
+  const seconds = Math.min(Math.max(STEP_S * Math.ceil(age / STEP_S), SHORTEST_S), LONGEST_S);
   const rates = traffic.slice(-seconds - 1);
   const end = rates.at(-1)?.time ?? now;
   const place = (time) => Math.min(100 - (100 * (end - time)) / seconds, 100);

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { button, heading, nothing, shortened, soft, tag } from "./parts.js";
 import { isActive } from "./picture.js";
-import { clock, count, effect, joined, term, who, whole } from "./words.js";
+import { clock, count, effect, joined, term, unquoted, who, whole } from "./words.js";
 
 export function blocksView(picture, ui) {
   const active = picture.blocks.filter(isActive).length;
@@ -47,7 +47,7 @@ function strangerRow(device, ui) {
   return h("li", { key, class: "wait" },
     h("p", { class: "title" }, h("b", null, name), !present && tag("ended", "offline")),
     h("p", { class: "actions" }, button("Approve", () => ui.approve(device), { "aria-label": `Approve ${name}` })),
-    h("p", { class: "soft" }, joined(name !== mac && mac, addresses[0], subdomain, port && `port ${port}`)),
+    h("p", { class: "soft" }, joined(mac, addresses[0], subdomain, port && `port ${port}`)),
   );
 }
 
@@ -56,22 +56,22 @@ export function alertsView(picture, ui) {
   return [
     heading("XSS alerts", shown.length > 0 && tag("xss", count(picture.alerts.length, "request"))),
     !shown.length && nothing(picture, "No web request has carried a script."),
-    h("ul", { class: "rows" }, shown.map((alert) => alertRow(alert, picture.now))),
+    h("ul", { class: "rows" }, shown.map((alert) => alertRow(alert, picture))),
     controls,
   ];
 }
 
-function alertRow(alert, now) {
+function alertRow(alert, { now, nameAt }) {
   return h("li", { key: `${alert.time} ${alert.source} ${alert.source_port}`, class: "xss" },
     h("p", { class: "title" },
       h("b", null, alert.name ?? alert.source),
-      soft(`to ${alert.target}`),
+      soft("to ", h("bdi", null, nameAt.get(alert.target) ?? alert.target)),
       alert.blocked ? tag("bad", "blocked") : tag("xss", "reported"),
     ),
     h("p", { class: "actions soft" }, clock(alert.time, now)),
     h("p", { class: "soft" },
-      h("bdi", null, `${alert.method} ${alert.host}${alert.path}`), ", in ", h("bdi", null, alert.field),
+      h("bdi", null, `${alert.method} ${alert.host}${alert.path}`), alert.field && [", in ", h("bdi", null, alert.field)],
     ),
-    h("code", { class: "payload" }, alert.value),
+    h("code", { class: "payload", title: `As sent: ${alert.value}` }, unquoted(alert.value)),
   );
 }

@@ -23,7 +23,6 @@ const ATTACKS = new Map(Object.entries({
   smurf: "Pings to a broadcast address set many hosts answering one victim.",
   teardrop: "It sent IP fragments that overlap.",
   reflection: "Many hosts answered questions that the victim never asked.",
-  xss: "It sent web requests that carry a script.",
   manual: "An operator blocked it.",
 }));
 
@@ -49,6 +48,9 @@ export function span(seconds) {
 }
 
 export const delay = (seconds) => (seconds < 1 ? `${figure(1000 * seconds)} ms` : `${figure(seconds)} s`);
+
+/** Unlike decodeURIComponent, this takes broken escapes too. A plus sign stays what it is. */
+export const unquoted = (text) => new URLSearchParams(`text=${text.replace(/[&+]/g, encodeURIComponent)}`).get("text");
 
 export const who = (block) => block.name ?? block.source ?? block.mac ?? "Many senders";
 
