@@ -113,6 +113,7 @@ class Settings:
     session_timeout: float = 3600
     allow_plaintext: tuple[str, ...] = ()
     http: HttpAddress | None = None
+    config: tuple[str, ...] = ()  # the files and folders that these came from
     top_dir: Path | None = None  # where `floodward devices add` writes until `state_dir` exists
 
 
@@ -152,6 +153,7 @@ def subdomain_settings(options: Any) -> Settings:
         radius_secret_file=_path(options.radius_secret_file),
         session_timeout=options.session_timeout,
         http=_http_address(options),
+        config=_config_files(options),
         allow_plaintext=plaintext_links(options),
     )
 
@@ -166,8 +168,14 @@ def central_settings(options: Any) -> Settings:
         trunks=_items(options.trunk),
         bus=options.bus or None,
         http=_http_address(options),
+        config=_config_files(options),
         allow_plaintext=plaintext_links(options),
     )
+
+
+def is_for_the_centre(options: Any) -> bool:
+    """A config file does not say, but only the centre is on a bus without a name."""
+    return bool(options.bus and not options.name and not options.backbone)
 
 
 def plaintext_links(options: Any) -> tuple[str, ...]:
@@ -203,6 +211,12 @@ def _http_address(options: Any) -> HttpAddress | None:
             "reach it through an SSH tunnel, or give --allow-plaintext http"
         )
     return HttpAddress(host, port)
+
+
+def _config_files(options: Any) -> tuple[str, ...]:
+    return tuple(
+        str(Path(path).expanduser().absolute()) for path in [*options.config_file, *options.config_dirs]
+    )
 
 
 def _given_as_flag(options: Any, name: str) -> bool:

@@ -1,33 +1,33 @@
 """floodward devices, and floodward reset."""
 
 import os
+import shutil
 import stat
 import sys
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from floodward import home
+from floodward.cli.terminal import (
+    any_state_dir_option,
+    completing,
+    json_option,
+    print_json,
+    print_table,
+    state_dir_option_with,
+)
 from floodward.errors import FloodwardError
 
-
-def _state_dir_option(exists: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(
-        "--state-dir",
-        type=click.Path(exists=exists, file_okay=False, path_type=Path),
-        callback=lambda context, parameter, folder: folder or home.state_dir(),
-        help="The controller's state folder, if it was given one.",
-    )
+state_dir_option = state_dir_option_with(exists=True)
+_complete_name = completing(lambda site: (entry.name for view in site.current for entry in view.devices))
 
 
-state_dir_option = _state_dir_option(exists=True)
+def _until(moment: float) -> str:
+    from floodward.console.words import clock
+    from floodward.state import FOREVER
 
-
-def _clock(moment: float) -> str:
-    return time.strftime("%X", time.localtime(moment))
+    return f"until {clock(moment)}" if moment < FOREVER else "until it is lifted"
 
 
 @click.group()
@@ -37,32 +37,26 @@ def devices() -> None:
 
 @devices.command("list")
 @state_dir_option
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@json_option
 def list_devices(state_dir: Path, as_json: bool) -> None:
     """List every known device, and how it gets in."""
-    import msgspec
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from floodward.access.roster import roster
 
     entries = roster(state_dir)
     if as_json:
-        click.echo(msgspec.json.encode(entries))
+        print_json(entries)
         return
     if not entries:
         click.echo(f"No devices are known in {state_dir}.")
         return
-    headings = ("Name", "MAC", "Addresses", "Status", "Authentication", "Where")
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    rows = []
     for entry in entries:
         status: str = entry.status
         if entry.blocked_until:
-            status += f" until {_clock(entry.blocked_until)}\n{entry.attack}"
+            status += f" {_until(entry.blocked_until)}\n{entry.attack}"
         where = " ".join(filter(None, [entry.subdomain, entry.port, "" if entry.present else "(absent)"]))
-        table.add_row(entry.name, entry.mac, "\n".join(entry.addresses), status, entry.authentication, where)
-    # Wide enough that no MAC or address is ever broken over two lines.
-    Console(markup=False, emoji=False, highlight=False, width=240).print(table)
+        rows.append((entry.name, entry.mac, "\n".join(entry.addresses), status, entry.authentication, where))
+    print_table(("Name", "MAC", "Addresses", "Status", "Authentication", "Where"), rows)
 
 
 @devices.command()
@@ -70,7 +64,7 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
 @click.argument("words", metavar="[MAC] [IP]...", nargs=-1)
 @click.option("--mac", "macs", metavar="MAC", multiple=True, help="The same as the argument MAC.")
 @click.option("--ip", "ips", metavar="IP", multiple=True, help="The same as an argument IP. Repeatable.")
-@_state_dir_option(exists=False)
+@any_state_dir_option
 def add(
     name: str, words: tuple[str, ...], macs: tuple[str, ...], ips: tuple[str, ...], state_dir: Path
 ) -> None:
@@ -99,7 +93,7 @@ def add(
 
 
 @devices.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=_complete_name)
 @state_dir_option
 def revoke(names: tuple[str, ...], state_dir: Path) -> None:
     """Shut devices out, given by name, MAC or address, until they are approved or added again."""
@@ -113,7 +107,7 @@ def revoke(names: tuple[str, ...], state_dir: Path) -> None:
 
 
 @devices.command()
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=_complete_name)
 @click.option("--all", "everyone", is_flag=True, help="Admit every waiting device.")
 @state_dir_option
 def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
@@ -136,7 +130,7 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
             f"{who} gets in once it authenticates by 802.1X." if device.secured else f"Admitted {who}."
         )
         if until := blocked_until.get(device.mac):
-            click.echo(f"It stays blocked until {_clock(until)}. `floodward reset` lifts every block.")
+            click.echo(f"It stays blocked {_until(until)}. `floodward unblock {device.mac}` lifts that.")
     if not chosen:
         click.echo(f"No device is waiting in {state_dir}. A device is listed once it has sent something.")
 
@@ -144,14 +138,16 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
 @click.command()
 @state_dir_option
 def reset(state_dir: Path) -> None:
-    """Forget every device and block. The inventory stays, with what was added and revoked."""
+    """Forget every device and block. The inventory stays, with what was added, revoked and allowed."""
     from floodward import state
     from floodward.access import management
+    from floodward.console.files import EVIDENCE
 
     folders = state.folders(state_dir)
     for folder in folders:
         state.submit(folder, state.Request("reset"))
         management.restore_amendments(folder)
+        shutil.rmtree(folder / EVIDENCE, ignore_errors=True)
         click.echo(f"Forgot the devices and blocks in {folder}.")
     if not folders:
         click.echo(f"There is nothing to forget in {state_dir}.")

@@ -1,26 +1,23 @@
 """What the operator can do, from the command line or over HTTP. Each returns once its effect is stored."""
 
-from ipaddress import ip_network
 from pathlib import Path
 
 from floodward import state
 from floodward.access.addresses import canonical_mac, is_device_address
-from floodward.access.allowlist import AllowList, canonical_entry
+from floodward.access.allowlist import AllowList
 from floodward.console import offline
 from floodward.console.shapes import Block, Done
-from floodward.console.site import Site, UnknownError, as_address, is_current
+from floodward.console.site import Site, UnknownError, as_address
 from floodward.console.view import View
 from floodward.console.words import ending, sender_of
 from floodward.errors import FloodwardError
 from floodward.state import MANUAL, Request, Status
 
-MAX_ALLOWED = 1024
 MAX_BY_HAND = 1024  # blocks on outside addresses
-LONGEST_ENTRY = 128
 LOADS_WITHIN_S = 60
 
 
-def _ask(view: View, request: Request) -> None:
+def ask(view: View, request: Request) -> None:
     if view.running:
         state.submit(view.folder, request)
     elif view.is_centre:
@@ -29,12 +26,12 @@ def _ask(view: View, request: Request) -> None:
         offline.carry_out(view, request)
 
 
-def _done(site: Site, message: str, blocks: list[Block] | None = None) -> Done:
+def done(site: Site, message: str, blocks: list[Block] | None = None) -> Done:
     note = "" if site.running else " No controller is running: the switch follows once it starts."
     return Done(message + note, blocks or [])
 
 
-def _subdomains(site: Site) -> list[View]:
+def ways_to_all(site: Site) -> list[View]:
     """The folders through which every subdomain here is asked, each once."""
     centres = [view for view in site.running if view.is_centre and view.reach][:1]
     reached = {name for centre in centres for name in centre.reach}
@@ -51,17 +48,17 @@ def _subdomains(site: Site) -> list[View]:
 def unblock(site: Site, who: str) -> Done:
     known = site.blocks_on(who)
     is_by_id = bool(known) and known[0].id == who.lower()
-    if is_by_id and not is_current(known[0]):
+    if is_by_id and not known[0].is_current:
         return Done(f"Block {known[0].id} has ended already.")
     if is_by_id and known[0].scope == "sender":  # its narrower blocks would keep it half dark
         known = site.blocks_on(known[0].mac or known[0].source or who)
     if not known:
         raise UnknownError(f"{who} is not blocked{_why_else(site, who)}")
-    lifted = _lift(site, known, whole_senders=not is_by_id or known[0].scope == "sender" or len(known) > 1)
+    lifted = lift(site, known, whole_senders=not is_by_id or known[0].scope == "sender" or len(known) > 1)
     if not lifted:
-        return _done(site, f"{sender_of(known[0])} is not blocked. Its earlier blocks no longer count.")
+        return done(site, f"{sender_of(known[0])} is not blocked. Its earlier blocks no longer count.")
     ids = ", ".join(one.id for one in lifted)
-    return _done(site, f"Unblocked {sender_of(lifted[0])}: lifted {ids}.", lifted)
+    return done(site, f"Unblocked {sender_of(lifted[0])}: lifted {ids}.", lifted)
 
 
 def _why_else(site: Site, who: str) -> str:
@@ -69,13 +66,13 @@ def _why_else(site: Site, who: str) -> str:
     if device and device.status in ("waiting", "revoked"):
         return f", but {device.status}: admit it with `floodward devices approve {device.mac}`"
     addresses = device.addresses if device else [as_address(who)]
-    shields = [one.id for one in site.blocks if is_current(one) and one.target and one.target in addresses]
+    shields = [one.id for one in site.blocks if one.is_current and one.target and one.target in addresses]
     return f". It is the target of {', '.join(shields[:5])}: give an ID to lift one" if shields else ""
 
 
-def _lift(site: Site, blocks: list[Block], whole_senders: bool) -> list[Block]:
+def lift(site: Site, blocks: list[Block], whole_senders: bool) -> list[Block]:
     """Any controller on a bus passes the request on to all, and the one that imposed a block lifts it."""
-    current = {block.id for block in blocks if is_current(block)}
+    current = {block.id for block in blocks if block.is_current}
     senders = blocks if whole_senders else []
     request = Request(
         "unblock",
@@ -91,11 +88,11 @@ def _lift(site: Site, blocks: list[Block], whole_senders: bool) -> list[Block]:
             raise FloodwardError(f"no controller is running that could ask subdomain {name} to lift it")
         asked |= {view.folder: view for view in own or on_bus[:1]}
     for view in asked.values():
-        _ask(view, request)
+        ask(view, request)
     owners = ", ".join(sorted({block.subdomain for block in blocks if block.id in current}))
     after = site.once(
         lambda now: (
-            not any(one.id in current and is_current(one) for view in now.current for one in view.blocks)
+            not any(one.id in current and one.is_current for view in now.current for one in view.blocks)
         ),
         f"the block is not yet lifted everywhere. Subdomain {owners} imposed it, and every controller must "
         "be in touch with the centre to hear that it is lifted: see `floodward status`",
@@ -113,13 +110,10 @@ def block(site: Site, who: str, seconds: float | None) -> Done:
         )
         mac, address = device.mac, address or next(iter(device.addresses), None)
     elif address and is_device_address(address):
-        view, mac = _subdomains(site)[0], None
+        view, mac = ways_to_all(site)[0], None
         names = view.reach or (view.status.subdomain,)
         name = min(names, key=lambda name: view.statuses.get(name, view.status).monitor)
-        if (
-            sum(one.attack == MANUAL and not one.mac and is_current(one) for one in view.blocks)
-            >= MAX_BY_HAND
-        ):
+        if sum(one.attack == MANUAL and not one.mac and one.is_current for one in view.blocks) >= MAX_BY_HAND:
             raise FloodwardError(
                 f"{MAX_BY_HAND} outside addresses are blocked by hand already, which is the limit"
             )
@@ -144,10 +138,10 @@ def block(site: Site, who: str, seconds: float | None) -> Done:
         return [one for one in by_hand if (one.mac, one.source) == (mac, address)]
 
     macs, addresses = (mac,) if mac else (), (address,) if address else ()
-    _ask(view, Request("block", macs, name, addresses, seconds=seconds))
+    ask(view, Request("block", macs, name, addresses, seconds=seconds))
     new = made(site.once(made, f"subdomain {name} has not confirmed the block"))[0]
     where = "" if mac else " at the uplinks"
-    return _done(site, f"Blocked {sender_of(new)}{where} {ending(new)}, as block {new.id}.", [new])
+    return done(site, f"Blocked {sender_of(new)}{where} {ending(new)}, as block {new.id}.", [new])
 
 
 def _home_of(site: Site, mac: str) -> View:
@@ -168,10 +162,10 @@ def mistake(site: Site, block_id: str) -> Done:
         raise FloodwardError(
             f"block {chosen.id} has no evidence to learn from: lift it with `floodward unblock`"
         )
-    if is_current(chosen):
+    if chosen.is_current:
         unblock(site, chosen.id)
     if not chosen.mistake:
-        _ask(view, Request("mistake", subdomain=chosen.subdomain, ids=(chosen.id,)))
+        ask(view, Request("mistake", subdomain=chosen.subdomain, ids=(chosen.id,)))
     after = site.once(
         lambda now: now.block(block_id).mistake, "the evidence is not saved: see the controller's log"
     )
@@ -179,68 +173,7 @@ def mistake(site: Site, block_id: str) -> Done:
         f"the mistakes folder of subdomain {chosen.subdomain}" if view.is_centre else view.folder / "mistakes"
     )
     message = f"Block {chosen.id} is marked as a mistake. Its evidence is in {where}, for `floodward train`."
-    return _done(site, message, [after.block(block_id)])
-
-
-def _entry(who: str) -> str:
-    if not (who.strip() and who.isprintable() and len(who) <= LONGEST_ENTRY):
-        raise FloodwardError(f"{who[:LONGEST_ENTRY]!r} is not a name, MAC, address or network")
-    return canonical_entry(who.strip(), "allow")
-
-
-def _lacking(site: Site, entry: str, wanted: bool) -> bool:
-    for view in _subdomains(site):
-        having = {one.subdomain for one in view.allowed if one.entry == entry and not one.by_flag}
-        if any((name in having) != wanted for name in view.reach or (view.status.subdomain,)):
-            return True
-    return False
-
-
-def _change_allowed(site: Site, entry: str, wanted: bool) -> str:
-    """Returns a note on the subdomains that have not heard."""
-    views = _subdomains(site)
-    for view in views:
-        _ask(view, Request("allow" if wanted else "disallow", text=entry))
-    site.once(lambda now: not _lacking(now, entry, wanted), "not every subdomain has confirmed it: try again")
-    asked = {name for view in views for name in (*view.reach, view.status.subdomain)}
-    away = sorted({name for view in views for name in view.statuses} - asked)
-    return f" Out of touch, and so unchanged: {', '.join(away)}." if away else ""
-
-
-def allow(site: Site, who: str) -> Done:
-    entry = _entry(who)
-    named = AllowList([entry])
-    if len({entry, *(one.entry for view in site.current for one in view.allowed)}) > MAX_ALLOWED:
-        raise FloodwardError(f"{MAX_ALLOWED} entries are allowed already, which is the limit: give a network")
-    if named.networks and ip_network(entry).prefixlen == 0:
-        raise FloodwardError(f"{entry} covers every sender: start the controller with --monitor instead")
-    devices = {one.mac for view in site.current for one in view.roster if named.covers(one)}
-    covered = [
-        one
-        for one in site.blocks
-        if is_current(one) and (one.mac in devices or (one.source and named.covers_address(one.source)))
-    ]
-    note = _change_allowed(site, entry, wanted=True)
-    lifted = _lift(site, covered, whole_senders=True) if covered else []
-    if lifted:
-        note += f" Lifted {', '.join(one.id for one in lifted)}."
-    if named.names and not devices:
-        note += " No device has that name so far."
-    return _done(site, f"{entry} is never blocked.{note}", lifted)
-
-
-def disallow(site: Site, who: str) -> Done:
-    entry = _entry(who)
-    found = [one for view in site.current for one in view.allowed if one.entry == entry]
-    if not found:
-        raise UnknownError(f"{entry} is not on the list: see `floodward allow`")
-    by_flag = "is given with --allow: start the controller without that"
-    if all(one.by_flag for one in found):
-        raise FloodwardError(f"{entry} {by_flag}")
-    note = _change_allowed(site, entry, wanted=False)
-    if any(one.by_flag for one in found):
-        note += f" It also {by_flag}."
-    return _done(site, f"{entry} is off the list.{note}")
+    return done(site, message, [after.block(block_id)])
 
 
 def approve(site: Site, mac: str) -> Done:
@@ -256,7 +189,7 @@ def approve(site: Site, mac: str) -> Done:
             site.way_to(subdomain).folder, Request("approve", (canonical_mac(mac) or "",), subdomain)
         )
     site.once(lambda now: not waiting(now), "its subdomain has not confirmed the approval")
-    return _done(site, f"Admitted {next(iter(names.values()))}.")
+    return done(site, f"Admitted {next(iter(names.values()))}.")
 
 
 def load_model(site: Site, model: str) -> Done:

@@ -11,7 +11,7 @@ from flask import Blueprint, Flask, Response, request, send_file
 from prometheus_client.exposition import choose_encoder
 from werkzeug.exceptions import BadRequest, HTTPException
 
-from floodward.console import actions, guard
+from floodward.console import actions, allowing, guard
 from floodward.console.metrics import Counts
 from floodward.console.shapes import Done
 from floodward.console.site import Site, UnknownError
@@ -23,6 +23,8 @@ MAX_BODY_BYTES = 4096
 FRESH_FOR_S = 0.25
 
 Body = TypeVar("Body")
+_ON_BLOCK = {"unblock": actions.unblock, "mistake": actions.mistake}
+_ON_SENDER = {"unblock": actions.unblock, "allow": allowing.allow, "disallow": allowing.disallow}
 
 
 class _Who(msgspec.Struct, forbid_unknown_fields=True):
@@ -108,11 +110,11 @@ def _api(folder: _Folder, token: str) -> Blueprint:
 
     @api.post("/blocks/<block_id>/<any(unblock, mistake):action>")
     def act_on_block(block_id: str, action: str) -> Response:
-        return folder.act(lambda site: getattr(actions, action)(site, site.block(block_id).id))
+        return folder.act(lambda site: _ON_BLOCK[action](site, site.block(block_id).id))
 
     @api.post("/<any(unblock, allow, disallow):action>")
     def act_on_sender(action: str) -> Response:
-        return folder.act(getattr(actions, action), _body(_Who).who)
+        return folder.act(_ON_SENDER[action], _body(_Who).who)
 
     @api.post("/block")
     def block() -> Response:

@@ -58,6 +58,11 @@ class Block(msgspec.Struct, frozen=True):
     dropped: int | None  # packets; None if only another subdomain knows
     mistake: bool
 
+    @property
+    def is_current(self) -> bool:
+        """In force, or it would be but for monitor mode."""
+        return self.state == "active" or (self.state == "monitored" and (self.until or 0) > time.time())
+
     def as_lifted(self) -> "Block":
         return msgspec.structs.replace(self, state="lifted", until=time.time())
 

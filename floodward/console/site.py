@@ -3,6 +3,7 @@
 import difflib
 import time
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -27,9 +28,8 @@ def as_address(text: str) -> str | None:
     return str(getattr(address, "ipv4_mapped", None) or address)
 
 
-def is_current(block: Block) -> bool:
-    """In force, or it would be but for monitor mode."""
-    return block.state == "active" or (block.state == "monitored" and (block.until or 0) > time.time())
+def not_running(top: Path) -> FloodwardError:
+    return FloodwardError(f"no controller is running with {top}: start one, or give its --state-dir")
 
 
 class Site:
@@ -43,7 +43,7 @@ class Site:
     def at(cls, top: Path) -> "Site":
         folders = state.folders(top)
         if not folders:
-            raise FloodwardError(f"no controller is running with {top}: start one, or give its --state-dir")
+            raise not_running(top)
         return cls(folders)
 
     def again(self) -> "Site":
@@ -58,7 +58,7 @@ class Site:
         """What a stopped controller has left is out of date beside one that runs."""
         return self.running or self.views
 
-    @property
+    @cached_property
     def blocks(self) -> list[Block]:
         """Each as the controller that knows most has it, the newest first."""
         known = [block for view in self.current for block in view.blocks]
@@ -101,7 +101,7 @@ class Site:
         macs = {
             one.mac
             for one in blocks
-            if is_current(one) and one.mac and (who == one.name or (address and address == one.source))
+            if one.is_current and one.mac and (who == one.name or (address and address == one.source))
         }
         if len(macs) == 1:
             (mac,) = macs
@@ -111,6 +111,12 @@ class Site:
         if not (found or mac or address):
             raise self.unknown(who)
         return found
+
+    def latest_block(self, who: str) -> Block:
+        found = self.blocks_on(who)
+        if not found:
+            raise UnknownError(f"{who} has no block on record")
+        return max(found, key=lambda block: (block.is_current, block.since))
 
     def unknown(self, who: str) -> UnknownError:
         names = {entry.name for view in self.current for entry in view.roster}

@@ -42,6 +42,7 @@ class Centre:
         self.outlets = Outlets(settings, self._store)
         self._reports = Reports(self._store, self.outlets)
         self._status: Status | None = None
+        self._config = settings.config
         self._second = 0
         self._office: Office | None = None
         self._waiting: list[Any] = []  # channels of switches that are not ours to drive
@@ -92,6 +93,7 @@ class Centre:
             CENTRE,
             self.outlets.started,
             self.outlets.url,
+            self._config,
             switches=len(self.fabric.switches),
             in_touch=self._office.in_touch if self._office else (),
             standby=not self._office,

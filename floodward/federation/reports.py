@@ -41,7 +41,7 @@ def _read(told: Told) -> Report:
     times = [report.ban.since, report.ban.until, report.lifted or 0] if isinstance(report, Case) else []
     if not all(0 <= moment <= FOREVER for moment in times):
         raise ValueError("it has an impossible time")
-    return replace(report, url=None, in_touch=None) if isinstance(report, Status) else report
+    return replace(report, url=None, config=(), in_touch=None) if isinstance(report, Status) else report
 
 
 class Reports:

@@ -24,7 +24,7 @@ _notices = Notices(log)
 
 
 class Listener:
-    """Binds at once, so that a busy port is reported before the kernels compile, and listens later."""
+    """Making one only checks the options."""
 
     def __init__(self, options: Any) -> None:
         self._options = options
@@ -39,7 +39,12 @@ class Listener:
             raise FloodwardError(f"--ofp-switch-address-list: {error}") from error
         if "openflow" not in plaintext_links(options):
             self._refuse_plaintext()
-        self._sockets = {port: self._bind(port) for port in ports}
+        self._ports = ports
+        self._sockets: dict[int, socket.socket] = {}
+
+    def bind(self) -> None:
+        """Early, so that a busy port is reported before the kernels compile."""
+        self._sockets = {port: self._bind(port) for port in self._ports}
         buffer, frames, tickets, spans = (np.zeros(0, of) for of in (np.uint8, FRAME, wire.TICKET, wire.SPAN))
         wire.split(buffer, 0, 0.0, frames, tickets, spans)  # compiled now, not under the first switch
         wire.gather_web(buffer, spans, 0.0, frames, tickets)

@@ -140,6 +140,7 @@ class Reporter:
             subdomain=self._settings.name,
             started=self.outlets.started,
             url=self.outlets.url,
+            config=self._settings.config,
             switches=len(self._fabric.switches),
             monitor=self._settings.monitor,
             model=models.name,

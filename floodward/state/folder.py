@@ -11,6 +11,7 @@ from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.database import DATABASE
 from floodward.state.records import Device, Request
+from floodward.state.reports import Allowed
 from floodward.state.schema import REQUESTS, TABLES, Changes, Stored, as_json, from_json
 
 LOCK = "controller.lock"
@@ -94,9 +95,15 @@ def _approve(folder: Path, macs: tuple[str, ...]) -> None:
 
 
 def _reset(folder: Path) -> None:
+    allowed = []
     try:
         database.check(folder)
+        allowed = [one for one in read(folder, Allowed) if not one.by_flag]
     except FloodwardError:
         database.set_aside(folder)  # its owner could not see what it holds, and may yet want it
     journal.remove(folder)
     database.remove(folder)
+    if allowed:
+        database.create(folder)
+        with database.opened(folder) as connection:
+            database.write(connection, {(TABLES[Allowed], one.key): as_json(one) for one in allowed})

@@ -127,6 +127,7 @@ class Status(msgspec.Struct, frozen=True):
     subdomain: Text
     started: float
     url: str | None = None  # of its HTTP server
+    config: tuple[str, ...] = ()  # the config files and folders that it was started with
     switches: Count = 0
     monitor: bool = False
     model: str = ""

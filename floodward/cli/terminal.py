@@ -1,0 +1,81 @@
+"""What the commands about a controller share: finding it, completing names, and printing."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from floodward import home
+from floodward.errors import FloodwardError
+
+if TYPE_CHECKING:
+    from floodward.console.site import Site
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def state_dir_option_with(exists: bool) -> Decorator:
+    return click.option(
+        "--state-dir",
+        type=click.Path(exists=exists, file_okay=False, path_type=Path),
+        callback=lambda context, parameter, folder: folder or home.state_dir(),
+        help="The controller's state folder, if it was given one.",
+    )
+
+
+any_state_dir_option = state_dir_option_with(exists=False)
+
+
+def site_at(state_dir: Path) -> "Site":
+    from floodward.console.site import Site
+
+    return Site.at(state_dir)
+
+
+def completing(choices: Callable[["Site"], Iterable[str | None]]) -> Completer:
+    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+        try:
+            words = set(choices(site_at(context.params.get("state_dir") or home.state_dir())))
+        except (FloodwardError, OSError):
+            return []
+        # A shell puts a completion on the command line as it is.
+        return sorted(
+            word for word in words if word and word.startswith(start) and re.fullmatch(r"[\w.:/@+-]+", word)
+        )
+
+    return complete
+
+
+def as_text(text: str) -> str:
+    """Names come from the network, and must not steer the terminal."""
+    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
+
+
+def say(text: str = "", err: bool = False) -> None:
+    click.echo(as_text(text), err=err)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(value))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
+    for row in rows:
+        table.add_row(*("-" if cell is None else as_text(str(cell)) for cell in row))
+    # Wide enough that no MAC or address is ever broken over two lines.
+    console = Console(markup=False, emoji=False, highlight=False, width=240)
+    with console.capture() as capture:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
