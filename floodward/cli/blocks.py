@@ -82,7 +82,7 @@ def blocks(ended_too: bool, state_dir: Path, as_json: bool) -> None:
             one.target,
             "all" if one.scope == "sender" else f"one {one.scope}",
             clock(one.since),
-            clock(one.until) if one.until else "lifted by hand",
+            clock(one.until) if one.until else "no end",
             None if one.dropped is None else f"{one.dropped:,}",
             one.state + ", a mistake" * one.mistake,
             " ".join(filter(None, [one.subdomain, one.port])) or None,

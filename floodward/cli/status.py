@@ -121,16 +121,18 @@ def check(words: tuple[str, ...], state_dir: Path, as_json: bool) -> None:
     FILE may be a folder of .conf files. Without one, it checks those that the controller was started with.
     Any of ryu-manager's flags may follow.
     """
-    from floodward.federation.checkup import check_configuration
+    from floodward.openflow.options import check_config_files, read_options
 
     count = next((position for position, word in enumerate(words) if word.startswith("-")), len(words))
     files, flags = list(words[:count]), list(words[count:])
     try:
         if not words:
             files = _config_files(state_dir)
-        role = check_configuration(
-            [f"--config-{'dir' if Path(one).is_dir() else 'file'}={one}" for one in files] + flags
-        )
+        read_options([f"--config-{'dir' if Path(one).is_dir() else 'file'}={one}" for one in files] + flags)
+        check_config_files()
+        from floodward.federation.checkup import check_settings  # the slow part
+
+        role = check_settings()
     except FloodwardError as error:
         if as_json:
             print_json({"ok": False, "error": str(error)})

@@ -196,6 +196,8 @@ def load_model(site: Site, model: str) -> Done:
     views = [view for view in site.running if not view.is_centre]
     if not views:
         raise FloodwardError("no subdomain's controller is running here: start one with --model")
+    if not model.isprintable():
+        raise FloodwardError(f"{model!r} cannot be passed to the controller: rename the file")
     for view in views:
         state.submit(view.folder, Request("load", text=model))
         status = _once_loaded(view)

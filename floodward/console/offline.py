@@ -18,13 +18,12 @@ def carry_out(view: View, request: Request) -> None:
         bans = Bans(state.read(view.folder, Ban), now, name)
         bans.changed = lambda ban: store.put(Ban, ban.key, bans.in_force.get(ban.key))
         cases = {case.key: case for case in state.read(view.folder, Case)}
+        before = {ban.id for ban in bans.in_force.values()}
         match request.action:
             case "block":
                 bans.impose_by_hand(request, now)
             case "unblock":
-                for ban in bans.pardon(request):
-                    if ban.id in cases:
-                        store.put(Case, ban.id, replace(cases[ban.id], lifted=now))
+                bans.pardon(request)
             case "mistake":
                 for block_id in request.ids:
                     keep_mistake(view.folder, block_id)
@@ -32,3 +31,5 @@ def carry_out(view: View, request: Request) -> None:
             case "allow" | "disallow":
                 record = Allowed(name, request.text, by_flag=False)
                 store.put(Allowed, record.key, record if request.action == "allow" else None)
+        for block_id in before.intersection(cases) - {ban.id for ban in bans.in_force.values()}:
+            store.put(Case, block_id, replace(cases[block_id], lifted=now))

@@ -182,10 +182,12 @@ class View:
         standing: shapes.BlockState = "expired"
         if stored and stored.until > self.now:
             standing, lifted = "active", None
-        elif case and case.monitored and not lifted:
+        elif lifted:
+            standing = "lifted"
+        elif case and case.monitored:
             standing = "monitored"
-        elif lifted or ban.until > self.now:
-            standing, lifted = "lifted", lifted or self.now
+        elif ban.until > self.now:  # the centre has only the case of a block that stays with a port
+            standing = "active"
         return shapes.Block(
             id=ban.id,
             state=standing,

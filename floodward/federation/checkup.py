@@ -10,13 +10,10 @@ from floodward.detect.model import load_model
 from floodward.engine import Jury
 from floodward.federation.address import Address
 from floodward.openflow.listener import Listener
-from floodward.openflow.options import check_config_files, read_options
 
 
-def check_configuration(arguments: list[str]) -> str:
+def check_settings() -> str:
     """Raises FloodwardError at the first fault. Returns which controller the settings are for."""
-    read_options(arguments)
-    check_config_files()
     Listener(CONF)
     is_central = config.is_for_the_centre(CONF)
     settings = config.central_settings(CONF) if is_central else config.subdomain_settings(CONF)

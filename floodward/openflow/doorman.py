@@ -10,6 +10,7 @@ import secrets
 import select
 import socket
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from floodward.linux import python_module
 from floodward.openflow.pacing import Notices
 
 HEARTBEAT_S = 1
+LONGEST_PAUSE_S = 60
 _SHORTEST_TOKEN = 16
 
 log = logging.getLogger(__name__)
@@ -82,14 +84,18 @@ class Doorman:
         return door
 
     def _attend(self, door: socket.socket) -> None:
+        pause = HEARTBEAT_S
         while True:
             select.select([door], [], [])
+            started = time.monotonic()
             try:
                 cause = f"exit status {self._run_server(door.fileno())}"
             except OSError as error:
                 cause = str(error)
             self._notices.warn("ended", "the HTTP server has ended (%s); the next request starts it", cause)
-            hub.sleep(HEARTBEAT_S)
+            # The connection that started it may still be waiting, and would start a failing one for ever.
+            pause = HEARTBEAT_S if time.monotonic() - started > LONGEST_PAUSE_S else min(2 * pause, LONGEST_PAUSE_S)
+            hub.sleep(pause - HEARTBEAT_S)
 
     def _run_server(self, door: int) -> int:
         """It ends when its standard input does, and takes each byte there as a sign that the loop runs."""

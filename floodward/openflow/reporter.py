@@ -156,7 +156,8 @@ class Reporter:
     def _save_counts(self) -> None:
         seen = self._engine.counts
         shed_bytes = sum(switch.shed_bytes for switch in self._fabric.switches.values())
-        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes)
+        web = self.totals.http_requests, self.totals.xss
+        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes, *web)
         if counts != self._counts:
             if self._counts and shed_bytes > self._counts.shed_bytes:
                 self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")

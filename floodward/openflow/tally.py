@@ -71,7 +71,8 @@ class Tally:
                     self._ask_about(switch, ban, rule)
 
     def hear(self, reply: Any) -> None:
-        if read := self._asked.pop((reply.datapath.id, reply.xid), None):
+        take = self._asked.get if reply.flags & ofp.OFPMPF_REPLY_MORE else self._asked.pop
+        if read := take((reply.datapath.id, reply.xid), None):
             read(reply.body)
 
     def forget(self, ban: Ban) -> None:

@@ -166,6 +166,8 @@ class Counts(msgspec.Struct, frozen=True):
     flagged: int
     lost: int  # open connections that a full table pushed out
     shed_bytes: int  # of held packets that a congested switch was never sent
+    http_requests: int = 0
+    http_attacks: int = 0
 
 
 class Request(msgspec.Struct, frozen=True):
