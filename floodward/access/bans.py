@@ -24,6 +24,26 @@ def _key(mac: str | None, action: str, match: Match) -> str:
     return json.dumps([mac, action, match], sort_keys=True)
 
 
+def as_ban(block: Block, subdomain: str, now: float) -> Ban:
+    """As yet without a lifetime."""
+    mac = block.source_mac if block.origin == DEVICE and block.scope != "crowd" else None
+    return Ban(
+        key=mac if mac and block.scope == "sender" else _key(mac, block.action, block.match),
+        subdomain=subdomain,
+        scope=block.scope,
+        attack=block.attack,
+        action=block.action,
+        mac=mac,
+        match=block.match,
+        source=None if block.source is None else str(block.source),
+        target=None if block.target is None else str(block.target),
+        after_s=float(block.after_s),
+        since=now,
+        until=now,
+        offences=1,
+    )
+
+
 def is_named(ban: Ban, ids: Container[str], macs: Container[str], addresses: Container[str]) -> bool:
     """By its ID, by the MAC of its device, or by the address of its outside sender."""
     mac = ban.mac or ban.match.get("eth_src")
@@ -47,35 +67,20 @@ class Bans:
 
     def impose(self, block: Block, now: float, place: Place | None = None) -> Ban | None:
         """Start a ban, unless the same one is in force. Given a place, it will not follow the device."""
-        mac = block.source_mac if block.origin == DEVICE and block.scope != "crowd" else None
-        whole_device = mac if block.scope == "sender" else None
-        key = whole_device or _key(mac, block.action, block.match)
-        if key in self.in_force:
+        ban = as_ban(block, self._subdomain, now)
+        if ban.key in self.in_force:
             return None
-        earlier = self.ended.pop(key, None)
+        earlier = self.ended.pop(ban.key, None)
         offences = earlier.offences + 1 if earlier else 1
         # Only a sender pays for repeats: a crowd's rule sits on its victim's own traffic.
         seconds = min(FIRST_S * 2 ** (offences - 1), LONGEST_S) if block.scope == "sender" else FIRST_S
-        ban = Ban(
-            key=key,
-            subdomain=self._subdomain,
-            scope=block.scope,
-            attack=block.attack,
-            action=block.action,
-            mac=mac,
-            match=block.match,
-            source=None if block.source is None else str(block.source),
-            target=None if block.target is None else str(block.target),
-            after_s=float(block.after_s),
-            since=now,
-            until=now + seconds,
-            offences=offences,
-            place=place,
-        )
+        ban = replace(ban, until=now + seconds, offences=offences, place=place)
         self._add(ban)
         self.changed(ban)
-        alike = [one for one in self._by_mac[mac].values() if one.scope == ban.scope and one.attack != MANUAL]
-        if len(alike) > (MAX_PER_DEVICE if mac else MAX_OUTSIDE):
+        alike = [
+            one for one in self._by_mac[ban.mac].values() if one.scope == ban.scope and one.attack != MANUAL
+        ]
+        if len(alike) > (MAX_PER_DEVICE if ban.mac else MAX_OUTSIDE):
             self.lift(alike[0])
         return ban
 

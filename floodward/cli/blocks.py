@@ -80,7 +80,7 @@ def blocks(ended_too: bool, state_dir: Path, as_json: bool) -> None:
             sender_of(one),
             one.attack,
             one.target,
-            "all" if one.scope == "sender" else f"one {one.scope}",
+            "all" if one.scope == "sender" else "some",
             clock(one.since),
             clock(one.until) if one.until else "no end",
             None if one.dropped is None else f"{one.dropped:,}",

@@ -54,15 +54,15 @@ def _alert(attack: str, is_blocked: bool, classification: tuple[str, int]) -> Fi
 def _of_block(case: Case) -> Fields:
     ban, packet = case.ban, case.packet
     is_scan = any(word in ban.attack for word in _SCAN_WORDS)
-    has_ports = packet and packet.protocol in (TCP, UDP)
+    has_ports = packet and packet.protocol in (TCP, UDP) and (packet.source_port or packet.target_port)
     details = {
         "version": VERSION,
-        "block_id": ban.id,
+        "block_id": ban.id if ban.until > ban.since else None,
         "device": case.name,
         "mac": ban.mac,
         "scope": ban.scope,
         "rule": ban.action,
-        "until": _timestamp(ban.until) if ban.until < FOREVER else None,
+        "until": _timestamp(ban.until) if ban.since < ban.until < FOREVER else None,
     }
     return {
         "timestamp": _timestamp(ban.since),

@@ -3,12 +3,11 @@
 import time
 from collections import deque
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from floodward.access.bans import Bans
+from floodward.access.bans import Bans, as_ban
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.console import evidence
@@ -16,6 +15,7 @@ from floodward.console.background import Background
 from floodward.console.casebook import MAX_CASES, Casebook
 from floodward.console.evidence import Batch, RecentFrames
 from floodward.console.files import evidence_path, keep_mistake
+from floodward.detect.blocks import Block
 from floodward.detect.explain import Explainer
 from floodward.openflow.events import EventUnblock
 from floodward.openflow.models import Models
@@ -63,7 +63,7 @@ class Cases:
         self._book = book
         self._outlets = outlets
         self._models = models
-        self._folder: Path = settings.state_dir
+        self._folder = settings.state_dir
         self._background = Background("a block's evidence")
         self._in_force = dict(bans.in_force)  # as last heard
         self._keys = {ban.id: ban.key for ban in bans.in_force.values()}
@@ -102,6 +102,11 @@ class Cases:
         if len(waiting) < MAX_CASES:
             batches = tuple(recent.batches) if has_room else ()
             waiting.append(_Inquiry(ban, self._models.explainer, row, batches, recent.total))
+
+    def dropped_connection(self, block: Block) -> None:
+        """Under the paper's policy nothing is stored, so there is only an alert."""
+        case = self._case_of(as_ban(block, self._settings.name, time.time()))
+        self._outlets.write(replace(case, packet=evidence.last_packet(self.recent.batches[-1], case.ban)))
 
     def counted(self, ban: Ban, dropped: int) -> None:
         case = self._book.cases.get(ban.id)

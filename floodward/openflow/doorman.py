@@ -94,7 +94,11 @@ class Doorman:
                 cause = str(error)
             self._notices.warn("ended", "the HTTP server has ended (%s); the next request starts it", cause)
             # The connection that started it may still be waiting, and would start a failing one for ever.
-            pause = HEARTBEAT_S if time.monotonic() - started > LONGEST_PAUSE_S else min(2 * pause, LONGEST_PAUSE_S)
+            pause = (
+                HEARTBEAT_S
+                if time.monotonic() - started > LONGEST_PAUSE_S
+                else min(2 * pause, LONGEST_PAUSE_S)
+            )
             hub.sleep(pause - HEARTBEAT_S)
 
     def _run_server(self, door: int) -> int:

@@ -31,6 +31,7 @@ class Enforcer:
     ) -> None:
         self.victims: list[int] = []  # of crowds: the low halves of their addresses
         self.voted: Callable[[Ban, bytes], None] = lambda ban, row: None
+        self.dropped_connection: Callable[[Block], None] = lambda block: None
         self._fabric = fabric
         self._registry = registry
         self._network = network

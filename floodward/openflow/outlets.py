@@ -49,6 +49,9 @@ class Outlets:
         self.notify(
             EventBlock(news.ban, news.name, news.monitored) if isinstance(news, Case) else EventXss(news)
         )
+        self.write(news)
+
+    def write(self, news: Case | XssAlert) -> None:
         if len(self._writer) < MAX_UNWRITTEN:
             self._writer.start(partial(eve.append, self._store.folder, news))
         else:

@@ -61,7 +61,7 @@ class Reporter:
         self._notices = Notices(log)
         self._counts: Counts | None = None
         self._next_counts, self._second = 0.0, 0
-        enforcer.voted = self.cases.voted
+        enforcer.voted, enforcer.dropped_connection = self.cases.voted, self.cases.dropped_connection
 
     def start(self) -> None:
         self.outlets.start()
