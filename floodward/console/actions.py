@@ -6,6 +6,7 @@ from floodward import state
 from floodward.access.addresses import canonical_mac, is_device_address
 from floodward.access.allowlist import AllowList
 from floodward.console import offline
+from floodward.console.files import MISTAKES, evidence_path
 from floodward.console.shapes import Block, Done
 from floodward.console.site import Site, UnknownError, as_address
 from floodward.console.view import View
@@ -170,10 +171,30 @@ def mistake(site: Site, block_id: str) -> Done:
         lambda now: now.block(block_id).mistake, "the evidence is not saved: see the controller's log"
     )
     where = (
-        f"the mistakes folder of subdomain {chosen.subdomain}" if view.is_centre else view.folder / "mistakes"
+        f"the mistakes folder of subdomain {chosen.subdomain}" if view.is_centre else view.folder / MISTAKES
     )
     message = f"Block {chosen.id} is marked as a mistake. Its evidence is in {where}, for `floodward train`."
     return done(site, message, [after.block(block_id)])
+
+
+def evidence(site: Site, block_id: str) -> str:
+    """The path of a block's capture. The centre fetches it from the subdomain when it is first wanted."""
+    explained = site.explain(chosen := site.block(block_id))
+    if (
+        not explained.evidence
+        and explained.evidence_packets
+        and (view := site.way_to(chosen.subdomain)).is_centre
+    ):
+        ask(view, Request("fetch", subdomain=chosen.subdomain, ids=(chosen.id,)))
+        path = evidence_path(view.folder, chosen.id)
+        site.once(
+            lambda _: path.exists(),
+            f"subdomain {chosen.subdomain} has not sent it, and may no longer have it",
+        )
+        return str(path.absolute())
+    if not explained.evidence:
+        raise UnknownError(f"there is no capture of block {chosen.id} here")
+    return explained.evidence
 
 
 def approve(site: Site, mac: str) -> Done:

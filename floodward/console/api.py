@@ -100,11 +100,8 @@ def _api(folder: _Folder, token: str) -> Blueprint:
 
     @api.get("/blocks/<block_id>/evidence")
     def evidence(block_id: str) -> Response:
-        site = folder.site
-        explained = site.explain(site.block(block_id))
-        if explained.evidence is None:
-            raise UnknownError("this controller has no capture for that block")
-        response = send_file(explained.evidence, "application/vnd.tcpdump.pcap", as_attachment=True)
+        path = actions.evidence(folder.site, block_id)
+        response = send_file(path, "application/vnd.tcpdump.pcap", as_attachment=True)
         response.headers["Cache-Control"] = "no-store"
         return response
 

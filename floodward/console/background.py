@@ -38,7 +38,9 @@ class Background:
                 then(job.result())
             elif type(error).__name__ != self._failure:  # a full disk fails every job
                 is_expected = isinstance(error, OSError | FloodwardError)
-                log.error("cannot save %s: %s", self._name, error, exc_info=None if is_expected else error)
+                log.error(
+                    "fault in the work on %s: %s", self._name, error, exc_info=None if is_expected else error
+                )
             self._failure = type(error).__name__
 
     def close(self) -> None:

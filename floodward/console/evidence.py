@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from floodward.console.files import make_private
+from floodward.console.files import new_evidence
 from floodward.kernel import Array
 from floodward.packets.batch import FRAME, Frames, address_from_halves, ethernet_frames, in_networks
 from floodward.packets.capture import write_pcap
@@ -21,7 +21,6 @@ from floodward.state.reports import Packet
 RECENT_BYTES = 4 << 20
 MAX_FRAMES = 2000
 MAX_BYTES = 256 << 10
-MAX_FILES = 256
 _OVERHEAD = 256  # bytes that Python spends on holding a batch
 
 Batch: TypeAlias = tuple[bytes, bytes]  # a buffer, and its FRAME records
@@ -93,8 +92,6 @@ def save(path: Path, batches: Sequence[Batch], ban: Ban) -> int:
     records = records[np.cumsum(records["size"][::-1])[::-1] <= MAX_BYTES]
     if len(records):
         records["time"] += time.time() - time.monotonic()
-        make_private(path)
-        write_pcap(path, [Frames(frames.buffer, records)])
-        for old in sorted(path.parent.glob("*.pcap"), key=os.path.getmtime)[:-MAX_FILES]:
-            old.unlink()
+        with new_evidence(path) as draft:
+            write_pcap(draft, [Frames(frames.buffer, records)])
     return len(records)

@@ -1,6 +1,8 @@
 """The console's files in a state folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from floodward import home
@@ -8,21 +10,40 @@ from floodward import home
 EVE = "eve.json"
 EVIDENCE = "evidence"
 MISTAKES = "mistakes"
+MAX_CAPTURES = 256  # of evidence; mistakes stay until they are deleted
 
 
 def evidence_path(folder: Path, block_id: str) -> Path:
     return folder / EVIDENCE / f"{block_id}.pcap"
 
 
-def make_private(capture: Path) -> None:
-    """A capture may hold whatever the device sent in the clear."""
+@contextmanager
+def _private_draft(capture: Path) -> Iterator[Path]:
+    """A capture may hold whatever the device sent in the clear. It gets its name once it is whole."""
+    draft = capture.with_name(".draft")
     capture.parent.mkdir(0o700, exist_ok=True)
-    capture.touch(0o600)
-    for made in (capture.parent, capture):
+    draft.touch(0o600)
+    yield draft
+    for made in (capture.parent, draft):
         os.lchown(made, *home.owner_in(capture.parent.parent))
+    draft.replace(capture)
+
+
+@contextmanager
+def new_evidence(capture: Path) -> Iterator[Path]:
+    with _private_draft(capture) as draft:
+        yield draft
+    older = sorted(set(capture.parent.glob("*.pcap")) - {capture}, key=os.path.getmtime, reverse=True)
+    for old in older[MAX_CAPTURES - 1 :]:
+        old.unlink()
+
+
+def keep_evidence(folder: Path, block_id: str, content: bytes) -> None:
+    with new_evidence(evidence_path(folder, block_id)) as draft:
+        draft.write_bytes(content)
 
 
 def keep_mistake(folder: Path, block_id: str) -> None:
-    content, kept = evidence_path(folder, block_id).read_bytes(), folder / MISTAKES / f"{block_id}.pcap"
-    make_private(kept)
-    kept.write_bytes(content)
+    content = evidence_path(folder, block_id).read_bytes()
+    with _private_draft(folder / MISTAKES / f"{block_id}.pcap") as draft:
+        draft.write_bytes(content)

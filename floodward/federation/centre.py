@@ -82,6 +82,8 @@ class Centre:
             elif self._office and request.action == "retire":
                 self._office.retire(request.subdomain)
             elif request.action in messages.orders_of(CENTRE):
+                if request.action == "fetch":
+                    self._reports.awaited.update((request.subdomain, block_id) for block_id in request.ids)
                 self._ask(messages.Order(CENTRE, request))  # whichever centre is in office hears it
         status = self._save_status()
         if (second := int(time.time())) != self._second:

@@ -211,5 +211,9 @@ class Member(Subdomain):
                 self._locator.found(mac)
             case messages.Note(sender, _, body):
                 self.port_access.visits.hear(sender, body)
+            case messages.Order(_, Request(action="fetch", ids=(block_id,))):
+                self.reporter.cases.read_evidence(
+                    block_id, lambda read: self._say(messages.Evidence(block_id, read))
+                )
             case messages.Order(sender, request) if sender != self._name:
                 self.orders.obey(request, "the centre" if sender == CENTRE else f"subdomain {sender}")

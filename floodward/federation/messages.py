@@ -13,6 +13,7 @@ BUCKETS = 64
 MAX_SUBDOMAINS = 256
 MAX_NOTE = 16384
 MAX_NAMED = 4096  # blocks, MACs and addresses in one order
+_CENTRES_ORDERS = ("unblock", "block", "allow", "disallow", "approve", "mistake", "fetch")
 
 
 class Told(msgspec.Struct, frozen=True, tag=True):
@@ -117,13 +118,20 @@ class Order(_Message, frozen=True):
 
 def orders_of(sender: str) -> tuple[str, ...]:
     """What one controller may ask of others."""
-    return (
-        ("unblock", "block", "allow", "disallow", "approve", "mistake") if sender == CENTRE else ("unblock",)
-    )
+    return _CENTRES_ORDERS if sender == CENTRE else ("unblock",)
+
+
+class Evidence(_Message, frozen=True):
+    """A subdomain's answer to the order to fetch a block's capture."""
+
+    block_id: Text
+    capture: Annotated[bytes, msgspec.Meta(max_length=1 << 20)]
 
 
 Replication = Changes | Bucket | Pulse
-Message: TypeAlias = Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note | Order
+Message: TypeAlias = (
+    Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note | Order | Evidence
+)
 
 
 class _Envelope(msgspec.Struct):

@@ -132,6 +132,8 @@ class Office:
             ):
                 to = message.request.subdomain
                 self._say(channel_to(to) if to else TO_ALL, message)
+            case messages.Evidence(block_id, capture):
+                self._reports.keep_evidence(sender, block_id, capture)
 
     def _resync(self, name: str) -> None:
         for bucket in self._decisions.answer(self._resyncs[name].due()):

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import get_args
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from floodward import state
 from floodward.config import CENTRE
+from floodward.console.files import keep_evidence
 from floodward.federation.messages import Told
 from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Allowance, Notices
@@ -46,6 +48,7 @@ def _read(told: Told) -> Report:
 
 class Reports:
     def __init__(self, store: Store, outlets: Outlets) -> None:
+        self.awaited: set[tuple[str, str]] = set()  # captures, by subdomain and block
         self._rates: dict[str, tuple[float, float]] = {}
         self._store = store
         self._outlets = outlets
@@ -62,6 +65,11 @@ class Reports:
 
     def rates_of(self, subdomains: Iterable[str]) -> dict[str, tuple[float, float]]:
         return {name: self._rates[name] for name in subdomains if name in self._rates}
+
+    def keep_evidence(self, subdomain: str, block_id: str, capture: bytes) -> None:
+        if (subdomain, block_id) in self.awaited:
+            self.awaited.remove((subdomain, block_id))
+            self._outlets.writer.start(partial(keep_evidence, self._store.folder, block_id, capture))
 
     def put(self, key: str, told: Told | None) -> None:
         old = self._told.pop(key, None)

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from floodward.console import evidence
 from floodward.console.background import Background
 from floodward.console.casebook import MAX_CASES, Casebook
 from floodward.console.evidence import Batch, RecentFrames
-from floodward.console.files import evidence_path, keep_mistake
+from floodward.console.files import MAX_CAPTURES, evidence_path, keep_mistake
 from floodward.detect.blocks import Block
 from floodward.detect.explain import Explainer
 from floodward.openflow.events import EventUnblock
@@ -26,7 +27,7 @@ from floodward.state.reports import Feature, Vote
 OPENED_PER_TICK = 8
 # Blocks that wait for their evidence keep old frames alive. Past either limit, a block gets none.
 MAX_WAITING_FRAMES_BYTES = 32 << 20
-MAX_WAITING_FOR_EVIDENCE = evidence.MAX_FILES
+MAX_WAITING_FOR_EVIDENCE = MAX_CAPTURES
 
 
 class _Inquiry(NamedTuple):
@@ -117,6 +118,10 @@ class Cases:
         if block_id in self._book.cases:
             keep = partial(keep_mistake, self._folder, block_id)
             self._background.start(keep, lambda _: self._book.amend(block_id, mistake=True))
+
+    def read_evidence(self, block_id: str, then: Callable[[bytes], None]) -> None:
+        if block_id in self._book.cases:
+            self._background.start(evidence_path(self._folder, block_id).read_bytes, then)
 
     def tick(self) -> None:
         for block_id in list(self._unopened)[:OPENED_PER_TICK]:

@@ -96,7 +96,10 @@ class Orders:
 
     def _forgive(self, ban: Ban) -> None:
         device = self._registry.devices.get(ban.mac or "")
-        for address in device.addresses if device else ():
+        victims = (
+            [ban.target] if ban.target and ban.scope == "crowd" else []
+        )  # a crowd is known by its victim
+        for address in device.addresses if device else victims:
             self._engine.forgive(ip_address(address))
 
     def _change_allowed(self, request: Request, cause: str) -> None:

@@ -10,7 +10,6 @@ from floodward import state
 from floodward.config import Settings
 from floodward.console import eve
 from floodward.console.background import Background
-from floodward.console.files import EVE
 from floodward.openflow.doorman import Doorman
 from floodward.openflow.events import Event, EventBlock, EventXss
 from floodward.state import Case, Sample, Store, XssAlert
@@ -28,7 +27,7 @@ class Outlets:
         self.lost = 0  # alerts that eve.json lacks
         self._store = store
         self._doorman = Doorman(settings.http, store.folder) if settings.http else None
-        self._writer = Background(EVE)
+        self.writer = Background("alerts")
         self._sampled = deque(sample.time for sample in state.read(store.folder, Sample))
 
     @property
@@ -43,7 +42,7 @@ class Outlets:
     def stop(self) -> None:
         if self._doorman:
             self._doorman.stop()
-        self._writer.close()
+        self.writer.close()
 
     def announce(self, news: Case | XssAlert) -> None:
         self.notify(
@@ -52,13 +51,13 @@ class Outlets:
         self.write(news)
 
     def write(self, news: Case | XssAlert) -> None:
-        if len(self._writer) < MAX_UNWRITTEN:
-            self._writer.start(partial(eve.append, self._store.folder, news))
+        if len(self.writer) < MAX_UNWRITTEN:
+            self.writer.start(partial(eve.append, self._store.folder, news))
         else:
             self.lost += 1
 
     def each_second(self, second: int, rates: dict[str, tuple[float, float]]) -> None:
-        self._writer.collect()
+        self.writer.collect()
         if busy := {name: rate for name, rate in rates.items() if any(rate)}:
             self._sampled.append(second)
             self._store.put(Sample, str(second), Sample(second, busy))

@@ -174,7 +174,17 @@ class Request(msgspec.Struct, frozen=True):
     """What the operator asks of a controller."""
 
     action: Literal[
-        "approve", "reset", "reload", "retire", "block", "unblock", "mistake", "allow", "disallow", "load"
+        "approve",
+        "reset",
+        "reload",
+        "retire",
+        "block",
+        "unblock",
+        "mistake",
+        "allow",
+        "disallow",
+        "load",
+        "fetch",
     ]
     macs: tuple[Mac, ...] = ()
     subdomain: Text = ""  # the one to retire, or to carry this out; otherwise every one that it concerns

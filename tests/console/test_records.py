@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from floodward import state
-from floodward.console import casebook, eve, evidence
+from floodward.console import casebook, eve, evidence, files
 from floodward.console.casebook import Casebook
 from floodward.packets.batch import TCP, ethernet_frames
 from floodward.packets.capture import read_capture
@@ -72,8 +72,8 @@ def test_eve_is_rotated_and_a_failed_write_is_raised(tmp_path, monkeypatch):
     monkeypatch.setattr(eve, "MAX_BYTES", 2000)
     for _ in range(50):
         eve.append(tmp_path, CASE)
-    assert len(files := list(tmp_path.iterdir())) == 1 + eve.OLDER_FILES
-    assert all(0 < file.stat().st_size <= 2000 for file in files)
+    assert len(logs := list(tmp_path.iterdir())) == 1 + eve.OLDER_FILES
+    assert all(0 < file.stat().st_size <= 2000 for file in logs)
     (tmp_path / "eve.json").unlink()
     (tmp_path / "eve.json").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space"):
@@ -102,7 +102,7 @@ def test_evidence_is_the_culprits_conversation_alone(tmp_path, ban, wanted):
 
 
 def test_frames_and_captures_are_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_FILES", 2)
+    monkeypatch.setattr(files, "MAX_CAPTURES", 2)
     recent = kept(*[[frame(1, 2, padding=1400)] * 50] * 100, [frame(1, 2, 23)])
     assert sum(len(buffer) for buffer, _ in recent.batches) <= evidence.RECENT_BYTES
     assert evidence.last_packet(recent.batches[-1], BAN) == Packet(TCP, "10.0.0.1", 40000, "10.0.0.2", 23)

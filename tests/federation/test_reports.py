@@ -38,6 +38,8 @@ def test_a_subdomain_reports_only_on_itself(tmp_path, bus):
         forged = [replace(told, subdomain="b"), replace(told, subdomain="b", table="blocks")]
         office.receive("b", messages.Changes([*forged, replace(forged[0], name="x", body="{")], []))
         office.receive("b", messages.Changes([], [told.key]))
+        office.receive("b", messages.Evidence("../unasked", b"frames"))
+        office._reports._outlets.writer.start.assert_not_called()
     assert state.read(tmp_path, Stranger) == [STRANGER]
     assert state.read(tmp_path, Status) == [Status("a", 1)]
     bus.publish.assert_not_called()
@@ -51,7 +53,7 @@ def test_a_subdomain_reports_only_on_itself(tmp_path, bus):
 
 def test_a_subdomain_may_only_ask_for_an_unblock_and_only_in_its_own_name(tmp_path, bus):
     order = messages.Order("b", Request("unblock", ids=("0a1b2c3d",)))
-    for action in (b"approve", b"block", b"allow", b"mistake", b"load", b"reset"):
+    for action in (b"approve", b"block", b"allow", b"mistake", b"fetch", b"load", b"reset"):
         with pytest.raises(ValueError, match="may not order"):
             messages.decode(messages.encode(order).replace(b"unblock", action))
     with closing(Store(tmp_path)) as store:

@@ -33,10 +33,14 @@ def latest(folder):
     return site.explain(site.blocks[0]) if site.blocks else None
 
 
+def curl(folder, path):
+    token = f"Authorization: Bearer {read_token(folder)}"
+    return ["curl", "-sS", "--noproxy", "*", "-H", token, f"{url_of(folder)}/api/v1{path}"]
+
+
 def api(sandbox, folder, path, body=None):
-    command = ["curl", "-sS", "--noproxy", "*", "-H", f"Authorization: Bearer {read_token(folder)}"]
-    command += [] if body is None else ["--json", json.dumps(body)]
-    return json.loads(sandbox.run([*command, f"{url_of(folder)}/api/v1{path}"]).stdout)
+    posting = [] if body is None else ["--json", json.dumps(body)]
+    return json.loads(sandbox.run([*curl(folder, path), *posting]).stdout)
 
 
 def alerts_in(folder):
@@ -127,7 +131,8 @@ def test_any_controller_lifts_a_block_and_the_centre_sees_and_does_all(sandbox, 
     assert (limit.subdomain, limit.action, limit.dropped < 500) == ("a", "limit", True)
     eventually(lambda: any(second["dropped"] for second in api(sandbox, centre, "/traffic?subdomain=a")), 30)
     assert api(sandbox, centre, f"/blocks/{limit.id}/mistake", {})["blocks"][0]["state"] == "lifted"
-    assert (top / f"a/mistakes/{limit.id}.pcap").exists()
+    sandbox.run([*curl(centre, f"/blocks/{limit.id}/evidence"), "--fail", "-o", top / "fetched"])
+    assert (top / "fetched").read_bytes() == (top / f"a/mistakes/{limit.id}.pcap").read_bytes()
 
     assert "until it is lifted" in api(sandbox, centre, "/block", {"who": "h3"})["message"]
     eventually(lambda: len(switches_that_stop("00:00:00:00:00:03")) == 3)
