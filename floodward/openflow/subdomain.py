@@ -132,6 +132,7 @@ class Subdomain:
             switch.add(entry.loop_guard())
         switch.add(pipeline.gate())
         self.web.connect(switch)
+        self.reporter.tally.read(switch)
         self._last_connection = time.monotonic()
 
     def tick(self) -> None:

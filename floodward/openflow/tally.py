@@ -62,13 +62,16 @@ class Tally:
             self._due_switches = self._due_switches or deque(switches)
             self._due_bans = self._due_bans or deque(self._bans.in_force.values())
         if self._due_switches:
-            switch = self._due_switches.popleft()
-            self._ask(switch, parser.OFPTableStatsRequest(switch.channel), partial(self._read_tables, switch))
+            self.read(self._due_switches.popleft())
         if self._due_bans:
             ban = self._due_bans.pop()
             for switch in self._fabric.switches.values():
                 for rule in self._enforcer.rules(switch, ban):
                     self._ask_about(switch, ban, rule)
+
+    def read(self, switch: Switch) -> None:
+        """Counting starts from the first reading, so call this as soon as a switch connects."""
+        self._ask(switch, parser.OFPTableStatsRequest(switch.channel), partial(self._read_tables, switch))
 
     def hear(self, reply: Any) -> None:
         take = self._asked.get if reply.flags & ofp.OFPMPF_REPLY_MORE else self._asked.pop
