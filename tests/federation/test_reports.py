@@ -1,5 +1,6 @@
 """What the centre takes from a subdomain for its console, and which orders it passes on."""
 
+import time
 from contextlib import closing
 from unittest.mock import Mock
 
@@ -7,13 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from floodward import state
+from floodward.console.view import View
 from floodward.federation import messages
 from floodward.federation.channels import TO_ALL
 from floodward.federation.directory import Directory
 from floodward.federation.office import Office
 from floodward.federation.replica import Records
 from floodward.federation.reports import Reports, as_told
-from floodward.state import Request, Status, Store, Stranger
+from floodward.state import Request, Status, Store, Stranger, XssAlert
 
 STRANGER = Stranger("a", "02:00:00:00:00:01", "device", (), "s1-eth1", True)
 
@@ -62,3 +64,16 @@ def test_a_subdomain_may_only_ask_for_an_unblock_and_only_in_its_own_name(tmp_pa
         office.receive("a", order)
         office.receive("b", order)
     bus.publish.assert_called_once_with(TO_ALL, order)
+
+
+def test_the_centre_lists_every_alert_and_announces_only_news(tmp_path):
+    old = XssAlert(
+        1e9, "10.0.0.1", 1, "10.0.0.2", 80, "GET", "hub", "/", "q", "<script>", 1, True, subdomain="a"
+    )
+    new, outlets = replace(old, time=time.time()), Mock()
+    with closing(Store(tmp_path)) as store:
+        reports = Reports(store, outlets)
+        for told in map(as_told, (old, new, new)):
+            reports.put(told.key, told)
+    assert View(tmp_path).alerts == [new, old]
+    outlets.announce.assert_called_once_with(new)
