@@ -24,6 +24,7 @@ _WINDOWS_OF_A_VALUE = 2
 # An attack is learnt whole, since nothing says which of its windows holds the script.
 _LONGEST_ATTACK = WINDOW + STRIDE // 2
 _WORD = re.compile(r"\b[a-z]{2,14}\b")
+_FOREIGN_WORD = re.compile(r"[^\W\0-\x7f]+")
 # Parts of real attack lists are other attacks or plain links; parts of real pages are their own scripts.
 _ACTIVE = re.compile(
     r"""<\W?(script|iframe|frame|object|embed|applet|base|link|meta|style|import|layer)\b|</script
@@ -54,6 +55,8 @@ def _pools(harmless: Sequence[str], seed: int) -> dict[str, Sequence[str]]:
     words = [word for phrase in phrases for word in _WORD.findall(phrase.lower())]
     # Common words as often as they occur, and rare ones too. A word is never the name of an active tag.
     words = [word for word in [*words[::8], *dict.fromkeys(words)] if not _ACTIVE.search(f"<{word}(")]
+    foreign = [word for phrase in phrases for word in _FOREIGN_WORD.findall(phrase)]
+    words += Random(seed).choices(foreign, k=len(words) // 12)
     browsers = [faker.user_agent() for _ in range(300)]
     return {"word": words, "phrase": phrases, "person": people, "browser": browsers}
 

@@ -37,6 +37,7 @@ _RUNS = {
     "marks": (string.punctuation, 1, 4),
     "noise": ("".join(map(chr, range(1, 256))), 4, 60),
 }
+_STRAYS = string.punctuation + string.whitespace + "\x01"
 
 
 def _read_rules() -> dict[str, list[str]]:
@@ -77,7 +78,7 @@ class Grammar:
     def _fuzzed(self, text: str) -> str:
         """With a stray character between two tokens, as fuzzers find that some browser forgives."""
         place = self._random.choice([0, *(edge.start() for edge in re.finditer(r"\b", text))])
-        return text[:place] + self._expand("noise")[0] + text[place:]
+        return text[:place] + self._random.choice(_STRAYS) + text[place:]
 
     def _replacement(self, reference: re.Match[str]) -> str:
         text = self._expand(reference[1])

@@ -52,18 +52,20 @@ def _fit(attacks: list[Tokens], harmless: list[Tokens], settings: lstm.Settings,
     return lstm.fit(vectors, sentences, labels, settings, seed).model(_LOWEST_THRESHOLD)
 
 
-def _hard_harmless(examples: Examples, generated: int, seed: int) -> list[Tokens]:
-    """What a smaller model mistrusts most. Such values are too rare to teach much at their own rate."""
+def _hard_cases(examples: Examples, generated: int, seed: int) -> tuple[list[Tokens], list[Tokens]]:
+    """The attacks and the harmless windows that a smaller model gets most wrong, out of many more."""
     few = generated // 3
     scout = Network(_fit(examples.attacks(few), examples.harmless(few), SETTINGS._replace(epochs=1), seed))
-    return heapq.nlargest(generated // 10, examples.harmless(4 * generated), key=scout.score)
+    attacks = heapq.nsmallest(generated // 25, examples.attacks(generated), key=scout.score)
+    return attacks, heapq.nlargest(generated // 10, examples.harmless(4 * generated), key=scout.score)
 
 
 def train(paths: Sequence[Path], generated: int, seed: int) -> XssModel:
     """Learn from files and generated values. Harmless validation lists, if any, set the threshold."""
     examples = Examples([source for path in paths for source in lists.read_training(path)], seed)
-    hard = _hard_harmless(examples, generated, seed)
-    model = _fit(examples.attacks(generated), examples.harmless(generated) + 2 * hard, SETTINGS, seed)
+    hard_attacks, hard_harmless = _hard_cases(examples, generated, seed)
+    attacks, harmless = examples.attacks(generated), examples.harmless(generated)
+    model = _fit(attacks + hard_attacks, harmless + 2 * hard_harmless, SETTINGS, seed)
     validation = [source for path in paths for source in lists.read_part(path, lists.VALIDATION)]
-    harmless = [value for source in validation if not source.is_attack for value in source.values]
-    return replace(model, threshold=_threshold(model, harmless)) if harmless else model
+    lines = [value for source in validation if not source.is_attack for value in source.values]
+    return replace(model, threshold=_threshold(model, lines)) if lines else model
