@@ -18,8 +18,19 @@ from benchmarks.results import Options, Result
 from floodward import home
 from floodward.lab import sandbox, system
 
-LIVE = ("flood", "leak", "throughput", "delay", "delay-200", "federation-8")
-ROWS = (*LIVE, "packet-ins", "scan", "windows", "votes", "start", "memory", "commands", "federation-64")
+LIVE = ("flood", "leak", "throughput", "delay", "delay-200", "http-delay", "federation-8")
+ROWS = (
+    *LIVE,
+    "packet-ins",
+    "http",
+    "scan",
+    "windows",
+    "votes",
+    "start",
+    "memory",
+    "commands",
+    "federation-64",
+)
 _SOAK = "soak"  # it takes 20 minutes, so it runs only when named
 _PLOT = "plot"
 _PIPED_WIDTH = 1000  # so that a Markdown row stays on one line

@@ -1,12 +1,15 @@
 """A tour of three subdomains. Every step checks what it shows."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 from rich.text import Text
 
+from floodward import state
 from floodward.access.roster import known_blocks, roster
-from floodward.lab import display, layout, ordinary
+from floodward.lab import admin_page, display, layout, ordinary
 from floodward.lab.addresses import AddressPool
 from floodward.lab.display import verdict
 from floodward.lab.network import Lab
@@ -18,6 +21,7 @@ STRANGER = "stranger"
 LABELS = ["normal", "neptune", "smurf", "teardrop", "pod", "satan", "portsweep", "ipsweep", "land"]
 _RECORDS = 8
 _FORGING = "land"  # its packets die at admission, so no block is needed
+_SCRIPT, _NAME = "<script>alert(document.cookie)</script>", "O'Brien's porch"
 
 
 class Demo:
@@ -43,7 +47,11 @@ class Demo:
         card = self._show_attacks()
         self._step("5. Each attacker is blocked at its own port, and the other controllers know")
         self._show_blocks(card)
-        self._step("6. Ordinary traffic still passes")
+        self._step(
+            "6. A script on its way to a device's admin page is stopped, and the browser is not blocked"
+        )
+        self._show_scripting()
+        self._step("7. Ordinary traffic still passes")
         self._show_ordinary_traffic()
         self._show_chatter()
 
@@ -142,6 +150,37 @@ class Demo:
                 others = self._check(len(told) == len(known) - 1, ", ".join(told) or "nobody", fault)
                 rows.add_row(outcome.attack, outcome.source, ban.attack, verdict(True, home), others)
         self._output.print(rows)
+
+    def _show_scripting(self) -> None:
+        lab = self._lab
+        browser, device = lab.members[0][1], lab.hubs[1]
+        admin_page.await_inspection(lab.subdomains[0].switches[0])
+        page = admin_page.AdminPage(device)
+        rows = display.table("From", "To", "Value of `name`", "Connection", "Handled")
+        for value, expected in ((_SCRIPT, admin_page.RESET), (_NAME, admin_page.SERVED)):
+            target = f"/rename?{urlencode({'name': value})}"
+            result, is_handled = page.visit(browser, target), target in page.handled
+            is_right = is_handled == (expected == admin_page.SERVED)
+            rows.add_row(
+                browser.name,
+                device.name,
+                Text(value),
+                self._check(result == expected, result, f"the request with {value} was not {expected}"),
+                self._check(is_right, "yes" if is_handled else "no", f"the device was wrong about {value}"),
+            )
+        self._output.print(rows)
+        deadline = time.monotonic() + ordinary.PATIENCE_S
+        while not (alerts := self._alerts()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        told = ", ".join(f"{name} reports XSS in parameter {parameter}" for name, parameter in alerts)
+        is_once = alerts == [(lab.controllers[0].name, "name")]
+        self._output.print("\n", self._check(is_once, told or "no alert", "the script was not reported once"))
+
+    def _alerts(self) -> list[tuple[str, str]]:
+        controllers = self._lab.controllers
+        return [
+            (one.name, alert.field) for one in controllers for alert in state.read(one.folder, state.XssAlert)
+        ]
 
     def _show_chatter(self) -> None:
         answered, unanswered = self._lab.chatter.answered.total(), self._lab.chatter.unanswered.total()

@@ -15,7 +15,7 @@ def bench(*rows):
     return json.loads(done.stdout)["results"]
 
 
-@pytest.mark.parametrize("row", ["packet-ins", pytest.param("delay", marks=pytest.mark.lab)])
+@pytest.mark.parametrize("row", ["packet-ins", "http", pytest.param("delay", marks=pytest.mark.lab)])
 def test_a_row_measures_both_sides_and_passes_its_own_checks(row):
     results = bench(row)
     assert results

@@ -1,0 +1,63 @@
+"""A device's admin page that notes what it handles, and a browser's visit to it."""
+
+import http.client
+import socketserver
+import threading
+import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from floodward.errors import FloodwardError
+from floodward.lab import system
+from floodward.lab.ordinary import PATIENCE_S, Device
+from floodward.openflow import pipeline
+
+PORT = 8080
+SERVED, RESET = "served", "reset"
+_INSPECTED_WITHIN_S = 120  # a worker's first start compiles the model
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "AdminPage"
+
+    def do_GET(self) -> None:
+        self.server.handled.append(self.path)
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+class AdminPage(socketserver.TCPServer):
+    def __init__(self, device: Device) -> None:
+        self.handled: list[str] = []
+        self._address = device.ip
+        with system.network_of(device.pid):
+            super().__init__((device.ip, PORT), _Handler)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *_: Any) -> None:
+        pass  # a reset is expected
+
+    def visit(self, browser: Device, target: str) -> str:
+        connection = http.client.HTTPConnection(self._address, PORT, timeout=PATIENCE_S)
+        with system.network_of(browser.pid), closing(connection):
+            try:
+                connection.request("GET", target)
+                connection.getresponse()
+            except ConnectionResetError:
+                return RESET
+            except (OSError, http.client.HTTPException):
+                return "no answer"
+        return SERVED
+
+
+def await_inspection(switch: str) -> None:
+    deadline = time.monotonic() + _INSPECTED_WITHIN_S
+    command = ["ovs-ofctl", "-O", "OpenFlow13", "dump-flows", switch, f"table={pipeline.GATE}"]
+    while f"resubmit(,{pipeline.WEB})" not in system.run(*command):
+        if time.monotonic() > deadline:
+            raise FloodwardError(f"HTTP inspection did not start on switch {switch}")
+        time.sleep(0.1)
