@@ -13,7 +13,7 @@ from benchmarks.results import Options, Result, Target, failed
 from floodward.packets.batch import Frames
 from floodward.packets.headers import parse
 from floodward.web.guard import Guard
-from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector, arrivals
+from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector, unpack
 from floodward.xss.judge import Judge
 
 _PORTS = (80,)
@@ -31,7 +31,7 @@ def judge_all(frames: Frames) -> tuple[float, int, int]:
         batch = Frames(frames.buffer, frames.records[first : first + _BATCH])
         roles = np.full(_BATCH, AS_CLIENT | AS_SERVER | WAITING, np.uint8)
         if picked := selector.select(batch, parse(batch), roles, ports):
-            outcome = guard.inspect(arrivals(*picked))
+            outcome = guard.inspect(unpack(*picked))
             requests, findings = requests + outcome.requests, findings + len(outcome.findings)
     return time.process_time() - started, requests, findings
 

@@ -26,8 +26,8 @@ from floodward.openflow import pipeline, rules, wire
 from floodward.openflow.pacing import Allowance, Notices
 from floodward.packets.batch import ethernet_frames
 from floodward.web.guard import Guard, Outcome
-from floodward.web.segments import Arrival
-from floodward.web.selection import arrivals
+from floodward.web.segments import CLIENT, Segment
+from floodward.web.selection import unpack
 from floodward.xss.judge import Judge
 
 HEARTBEAT_S = 0.25
@@ -51,7 +51,7 @@ class Turns:
     """A queue for each client. The one that has had the least of the processor goes next."""
 
     def __init__(self) -> None:
-        self._queues: dict[bytes, deque[Arrival]] = {}
+        self._queues: dict[bytes, deque[Segment]] = {}
         self._sizes: dict[bytes, int] = {}
         self._size = 0
         self._order: list[tuple[float, bytes]] = []
@@ -60,21 +60,21 @@ class Turns:
     def __bool__(self) -> bool:
         return bool(self._order)
 
-    def add(self, arrival: Arrival) -> bool:
-        client, size = arrival.addresses()[arrival.from_server], len(arrival.frame) + _OVERHEAD
+    def add(self, segment: Segment) -> bool:
+        client, size = segment.key[CLIENT], len(segment.frame) + _OVERHEAD
         # A client must not be able to crowd out what its server says about its connections.
-        is_full = self._sizes.get(client, 0) > MAX_QUEUED_EACH and not arrival.from_server
+        is_full = self._sizes.get(client, 0) > MAX_QUEUED_EACH and not segment.from_server
         if is_full or self._size > MAX_QUEUED:
             return False
         if client not in self._queues:
             self._queues[client], self._sizes[client] = deque(), 0
             heapq.heappush(self._order, (self._now, client))
-        self._queues[client].append(arrival)
+        self._queues[client].append(segment)
         self._sizes[client] += size
         self._size += size
         return True
 
-    def take(self) -> tuple[bytes, list[Arrival]]:
+    def take(self) -> tuple[bytes, list[Segment]]:
         self._now, client = heapq.heappop(self._order)
         queue, taken, size = self._queues[client], [], 0
         while queue and size < _TURN_BYTES:
@@ -84,8 +84,8 @@ class Turns:
         self._size -= size
         return client, taken
 
-    def charge(self, client: bytes, seconds: float, postponed: list[Arrival]) -> None:
-        size = sum(len(arrival.frame) + _OVERHEAD for arrival in postponed)
+    def charge(self, client: bytes, seconds: float, postponed: list[Segment]) -> None:
+        size = sum(len(segment.frame) + _OVERHEAD for segment in postponed)
         self._queues[client].extendleft(reversed(postponed))
         self._sizes[client] += size
         self._size += size
@@ -95,9 +95,9 @@ class Turns:
             del self._queues[client], self._sizes[client]
 
 
-def _releases(released: list[Arrival]) -> bytes:
-    frames = ethernet_frames((0, arrival.frame) for arrival in released)
-    tickets = np.array([(arrival.port, True, True) for arrival in released], wire.TICKET)
+def _releases(released: list[Segment]) -> bytes:
+    frames = ethernet_frames((0, segment.frame) for segment in released)
+    tickets = np.array([(segment.port, True, True) for segment in released], wire.TICKET)
     verdicts = np.full(len(released), PASS, np.uint8)
     out = np.empty(len(frames.buffer) + wire.SMALLEST_PACKET_IN * len(released), np.uint8)
     size, _, _ = wire.write_releases(*frames, tickets, verdicts, out, pipeline.WEB, out, pipeline.WEB)
@@ -106,14 +106,14 @@ def _releases(released: list[Arrival]) -> bytes:
 
 def _packet_outs(outcome: Outcome) -> Iterable[tuple[int, bytes]]:
     by_switch = defaultdict(list)
-    for arrival in outcome.released:
-        by_switch[arrival.switch].append(arrival)
+    for segment in outcome.released:
+        by_switch[segment.switch].append(segment)
     yield from ((switch, _releases(released)) for switch, released in by_switch.items())
-    for arrival, for_client, for_server in outcome.resets:
-        yield arrival.switch, rules.packet_out(for_client, [rules.Output(arrival.port)])
+    for segment, for_client, for_server in outcome.resets:
+        yield segment.switch, rules.packet_out(for_client, [rules.Output(segment.port)])
         # As if from the client, so that the flood engine does not take the connection to be held open.
         for frame in for_server:
-            yield arrival.switch, rules.packet_out(frame, [rules.Visit(pipeline.ADMIT)], arrival.port)
+            yield segment.switch, rules.packet_out(frame, [rules.Visit(pipeline.ADMIT)], segment.port)
 
 
 def serve(link: socket.socket, guard: Guard) -> None:
@@ -126,7 +126,7 @@ def serve(link: socket.socket, guard: Guard) -> None:
                 return
             messages.feed(data)
             for switch, picks, copies in messages:
-                dropped += sum(not turns.add(arrival) for arrival in arrivals(picks, copies, switch))
+                dropped += sum(not turns.add(segment) for segment in unpack(picks, copies, switch))
         outcome = Outcome()
         if turns:
             (client, taken), started = turns.take(), time.perf_counter()

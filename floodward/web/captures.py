@@ -9,7 +9,7 @@ from floodward.kernel import Array
 from floodward.packets.batch import Frames
 from floodward.web.findings import Finding
 from floodward.web.guard import Guard, Outcome
-from floodward.web.selection import AS_CLIENT, AS_SERVER, Selector, arrivals
+from floodward.web.selection import AS_CLIENT, AS_SERVER, Selector, unpack
 from floodward.xss.judge import Judge
 
 MAX_FINDINGS = 10_000
@@ -32,7 +32,7 @@ class CaptureInspector:
         )
         if self._ports and (picked := self._selector.select(frames, packets, roles, ports)):
             self._guard = self._guard or Guard(_shipped_judge(), self._ports)
-            self._note(self._guard.inspect(arrivals(*picked)))
+            self._note(self._guard.inspect(unpack(*picked)))
 
     def finish(self) -> None:
         if self._guard:

@@ -9,28 +9,29 @@ from collections.abc import Iterator
 
 from floodward.packets.batch import SYN
 from floodward.web.requests import Requests
-from floodward.web.segments import SEQUENCE_SPACE, Segment
+from floodward.web.segments import CLIENT, SEQUENCE_SPACE, Segment
 from floodward.web.stream import Stream
 
 MAX_BYTES_EACH = 16 << 20
 MAX_BYTES = 128 << 20
-OVERHEAD = 4096  # charged for each connection
+OVERHEAD = 8192  # charged for each connection, which covers one ordinary request
+_COVERED = 2048
 MAX_HANDSHAKES = 32768
 MAX_ON_SAME_PORTS = 4
 _UNCONFIRMED = b""  # the one account of all that no server has answered, since their sources may be forged
 
-Key = tuple[bytes, bytes, bytes]  # client, server, ports
+Key = bytes  # as in a Segment
 
 
 class Connection:
-    def __init__(self, key: Key, start: int, server_start: int | None) -> None:
+    def __init__(self, key: Key, stream: Stream, server_start: int | None) -> None:
         self.key = key
-        self.stream = Stream(start)
-        self.passed = start  # the server has been sent all before this
+        self.stream = stream
+        self.passed = stream.start  # the server has been sent all before this
         self.unread = bytearray()  # in order, and not yet given to `requests`
         self.requests = Requests()
         self.server_start = server_start  # tells this connection from a later one on the same ports
-        self.last: Segment | None = None  # from the client, while the connection is midway
+        self.last: Segment | None = None  # from the client
         self.closes_at = math.inf  # by the client's word
         self.is_refused = False
         self.resets = 0  # once there is one, nothing more passes
@@ -61,12 +62,11 @@ class Connections:
     def find(self, key: Key, seq: int) -> tuple[Connection, int] | None:
         """With the position of that sequence number."""
         if handshake := self._handshakes.pop(key, None):
-            opened = self._open(key, *handshake)
-            opened.stream.acknowledge(opened.stream.start)
-            self._enter(opened, key[0])
-        return self.find_open(key, seq)
+            start, server_start = handshake
+            self._open(key, Stream(start, acked=start), server_start)
+        return self._find_open(key, seq)
 
-    def find_open(self, key: Key, seq: int) -> tuple[Connection, int] | None:
+    def _find_open(self, key: Key, seq: int) -> tuple[Connection, int] | None:
         """Until its client sends something, a connection is only a handshake."""
         for connection in self._by_key.get(key, ()):
             if (at := connection.stream.position(seq)) is not None:
@@ -88,9 +88,7 @@ class Connections:
             if not (unconfirmed := [one for one in same if one.stream.acked is None]):
                 return None
             self.remove(unconfirmed[0])
-        opened = self._open(key, seq, None if is_syn else segment.ack)
-        self._enter(opened, _UNCONFIRMED)
-        return opened, seq
+        return self._open(key, Stream(seq), None if is_syn else segment.ack), seq
 
     def accepted(self, key: Key, syn_ack: Segment) -> None:
         server_start = (syn_ack.seq + 1) % SEQUENCE_SPACE
@@ -106,6 +104,15 @@ class Connections:
             if len(self._handshakes) > MAX_HANDSHAKES:
                 self._handshakes.popitem(last=False)
 
+    def acknowledged(self, key: Key, ack: int) -> Connection | None:
+        """The connection, if that may change what it is charged."""
+        if not (found := self._find_open(key, ack)):
+            return None
+        connection, at = found
+        connection.stream.acknowledge(at)
+        is_plain = connection.charged == OVERHEAD and connection.account and not connection.stream.size
+        return None if is_plain else connection
+
     def closed(self, key: Key) -> None:
         self._handshakes.pop(key, None)
         for connection in list(self._by_key.get(key, ())):
@@ -116,12 +123,13 @@ class Connections:
         """Count what it holds now. Gives the connections that had to go."""
         if connection.account == _UNCONFIRMED and connection.stream.acked is not None:
             self._leave(connection)
-            self._enter(connection, connection.key[0])
+            self._enter(connection, connection.key[CLIENT])
         account = self._accounts[connection.account]
         account.connections.move_to_end(connection)
-        size = OVERHEAD + connection.stream.size + len(connection.unread) + connection.requests.size
+        held = connection.stream.size + len(connection.unread) + connection.requests.size
         if connection.last:
-            size += 2 * len(connection.last.data)
+            held += len(connection.last.frame) + len(connection.last.data)
+        size = OVERHEAD + held if held > _COVERED else OVERHEAD
         account.size += size - connection.charged
         self.size += size - connection.charged
         connection.charged = size
@@ -147,9 +155,10 @@ class Connections:
             self.remove(evicted[-1])
         return evicted
 
-    def _open(self, key: Key, start: int, server_start: int | None) -> Connection:
-        connection = Connection(key, start, server_start)
+    def _open(self, key: Key, stream: Stream, server_start: int | None) -> Connection:
+        connection = Connection(key, stream, server_start)
         self._by_key.setdefault(key, []).append(connection)
+        self._enter(connection, _UNCONFIRMED if stream.acked is None else key[CLIENT])
         return connection
 
     def _enter(self, connection: Connection, name: bytes) -> None:

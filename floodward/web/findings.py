@@ -37,9 +37,10 @@ def finding_in(
     score: float,
 ) -> Finding:
     """`request` is its method, host and path."""
-    source_port, target_port = segment.port_numbers
+    source_port, target_port = segment.port_numbers()
     method, host, path, parameter, shown = (
         text[:_SHOWN].decode(errors="replace") for text in (*request, unquote_to_bytes(name[:_SHOWN]), value)
     )
-    ends = str(ip_address(segment.source)), source_port, str(ip_address(segment.target)), target_port
-    return Finding(segment.arrival.time, *ends, attack, method, host, path, parameter, shown, round(score, 4))
+    source, target = (str(ip_address(address)) for address in segment.addresses())
+    ends = source, source_port, target, target_port
+    return Finding(segment.time, *ends, attack, method, host, path, parameter, shown, round(score, 4))

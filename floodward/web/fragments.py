@@ -6,7 +6,7 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from floodward.packets.batch import TCP
-from floodward.web.segments import Arrival, checksum
+from floodward.web.segments import SHORTEST_HEADER, Segment, checksum
 from floodward.web.stream import Conflict, Stream, Unchecked
 
 PATIENCE_S = 30
@@ -14,8 +14,8 @@ MAX_DATAGRAM = 65535
 MAX_BYTES_EACH = 1 << 20  # for one sender
 MAX_BYTES = 16 << 20
 _OVERHEAD = 512
-_ROUTING, _AUTHENTICATION, _DESTINATION_OPTIONS = 43, 51, 60
-_TCP_HEADER = 20
+_AUTHENTICATION = 51
+EXTENSION_HEADERS = (43, _AUTHENTICATION, 60)  # what may stand before TCP in an IPv6 datagram
 
 _Key = tuple[bytes, bytes, int]
 
@@ -23,7 +23,7 @@ _Key = tuple[bytes, bytes, int]
 @dataclass
 class Datagram:
     began: float
-    pieces: list[Arrival] = field(default_factory=list)
+    pieces: list[Segment] = field(default_factory=list)
     stream: Stream = field(default_factory=lambda: Stream(0))
     data: bytearray = field(default_factory=bytearray)
     protocol: int = TCP  # of what its data begins with
@@ -32,12 +32,12 @@ class Datagram:
 
     def tcp(self) -> bytes | None:
         protocol, at = self.protocol, 0
-        while protocol in (_ROUTING, _AUTHENTICATION, _DESTINATION_OPTIONS) and at + 2 <= len(self.data):
+        while protocol in EXTENSION_HEADERS and at + 2 <= len(self.data):
             unit = 4 if protocol == _AUTHENTICATION else 8
             protocol, at = self.data[at], at + 8 + unit * self.data[at + 1]
-        return bytes(self.data[at:]) if protocol == TCP and at + _TCP_HEADER <= len(self.data) else None
+        return bytes(self.data[at:]) if protocol == TCP and at + SHORTEST_HEADER <= len(self.data) else None
 
-    def renumbered(self) -> list[Arrival]:
+    def renumbered(self) -> list[Segment]:
         """Under a new identifier, the server cannot mix these with fragments that it was sent earlier."""
         number, pieces = secrets.token_bytes(4), []
         for piece in self.pieces:
@@ -51,7 +51,7 @@ class Datagram:
         return pieces
 
 
-def _data_at(piece: Arrival) -> int:
+def _data_at(piece: Segment) -> int:
     frame, at = piece.frame, piece.network_at
     if piece.is_ipv4:
         return at + 4 * (frame[at] & 15)
@@ -64,7 +64,7 @@ class Fragments:
         self._sizes: Counter[bytes] = Counter()
         self._size = 0
 
-    def add(self, piece: Arrival) -> Datagram | None:
+    def add(self, piece: Segment) -> Datagram | None:
         """The datagram, once it is whole. One whose fragments disagree is dropped."""
         frame, data_at = piece.frame, _data_at(piece)
         if not piece.network_at + 20 <= data_at <= len(frame) - piece.fragment_size:

@@ -12,7 +12,7 @@ from floodward.web.findings import EVASION, XSS, Finding, finding_in
 from floodward.web.fragments import Fragments
 from floodward.web.heads import Request
 from floodward.web.requests import Found, Requests
-from floodward.web.segments import Arrival, Segment, read_segment
+from floodward.web.segments import Segment, reassembled
 from floodward.web.stream import Conflict, Stream, Unchecked
 from floodward.web.values import Unreadable
 from floodward.xss.judge import Judge
@@ -22,7 +22,7 @@ _SLICE = 2048  # bytes read between two looks at the budget
 
 
 class Reset(NamedTuple):
-    arrival: Arrival  # of a segment from the client
+    segment: Segment  # from the client
     for_client: bytes
     for_server: list[bytes]
 
@@ -31,8 +31,8 @@ class Reset(NamedTuple):
 class Outcome:
     """A waiting frame that is not named here is dropped, or is a fragment that waits for the others."""
 
-    released: list[Arrival] = field(default_factory=list)
-    postponed: list[Arrival] = field(default_factory=list)  # to be given again, before their client's others
+    released: list[Segment] = field(default_factory=list)
+    postponed: list[Segment] = field(default_factory=list)  # to be given again, before their client's others
     resets: list[Reset] = field(default_factory=list)
     findings: list[tuple[Finding, bool]] = field(default_factory=list)  # and whether it was stopped
     requests: int = 0
@@ -48,20 +48,20 @@ class Guard:
         self._outcome = Outcome()
         self._budget = math.inf
 
-    def inspect(self, arrivals: list[Arrival], budget: float = math.inf) -> Outcome:
+    def inspect(self, batch: list[Segment], budget: float = math.inf) -> Outcome:
         """Once about `budget` bytes have been read and judged, the rest is postponed."""
         outcome = self._outcome = Outcome()
         self._budget = budget
-        for position, arrival in enumerate(arrivals):
+        for position, segment in enumerate(batch):
             if self._budget <= 0:
-                outcome.postponed += arrivals[position:]
+                outcome.postponed += batch[position:]
                 break
-            if arrival.from_server:
-                self._hear_server(read_segment(arrival))
-            elif arrival.fragment_size:
-                self._add_fragment(arrival)
-            elif (passed := self._hear_client(read_segment(arrival))) and arrival.waits:
-                outcome.released.append(passed.arrival)
+            if segment.from_server:
+                self._hear_server(segment)
+            elif segment.fragment_size:
+                self._add_fragment(segment)
+            elif (passed := self._hear_client(segment)) and segment.waits:
+                outcome.released.append(passed)
         return outcome
 
     def finish(self) -> Outcome:
@@ -71,21 +71,19 @@ class Guard:
             self._judge_remains(connection)
         return outcome
 
-    def _add_fragment(self, arrival: Arrival) -> None:
-        if not (datagram := self._fragments.add(arrival)):
+    def _add_fragment(self, fragment: Segment) -> None:
+        if not (datagram := self._fragments.add(fragment)):
             return
         pieces, tcp = datagram.pieces, datagram.tcp()
-        if tcp and (segment := read_segment(arrival, tcp)).port_numbers[1] in self._ports:
+        if tcp and (segment := reassembled(fragment, tcp)).port_numbers()[1] in self._ports:
             pieces = datagram.renumbered() if self._hear_client(segment) else []
         self._outcome.released += [piece for piece in pieces if piece.waits]
 
     def _hear_server(self, segment: Segment) -> None:
-        key, flags = (segment.target, segment.source, segment.ports[2:] + segment.ports[:2]), segment.flags
-        if flags & SYN and flags & ACK:
+        key, flags = segment.key, segment.flags
+        if flags & (SYN | ACK) == SYN | ACK:
             self._connections.accepted(key, segment)
-        if flags & ACK and not flags & RST and (found := self._connections.find_open(key, segment.ack)):
-            connection, at = found
-            connection.stream.acknowledge(at)
+        if flags & (ACK | RST) == ACK and (connection := self._connections.acknowledged(key, segment.ack)):
             if connection.last:
                 self._cross_holes(connection, connection.last)
             self._charge(connection)
@@ -94,24 +92,32 @@ class Guard:
 
     def _hear_client(self, segment: Segment) -> Segment | None:
         """The segment as it may go on."""
-        key, flags, waits = segment[:3], segment.flags, segment.arrival.waits
+        key, flags, waits = segment.key, segment.flags, segment.waits
         if flags & URG and waits:  # a server takes the urgent byte out of the stream, or does not
-            if segment.arrival.fragment_size:
+            if segment.fragment_size:
                 return None
             segment = segments.without_urgency(segment)
         if flags & RST or not segment.data:
-            found = self._connections.find(key, segment.seq)
-            if not found or (found[0].resets and flags & RST):
+            if not (found := self._connections.find(key, segment.seq)):
                 return segment
-        elif not (found := self._connections.find_or_open(key, segment)):
+            connection, at = found
+            if flags & FIN:
+                connection.closes_at = min(connection.closes_at, at)
+            if flags & RST if connection.resets else not (connection.requests.is_midway or connection.unread):
+                if not connection.last:  # it has only now been opened
+                    self._charge(connection)
+                return segment
+        elif found := self._connections.find_or_open(key, segment):
+            connection, at = found
+        else:
             self._outcome.past_limits += 1
             return None
-        connection, at = found
         passed = None if connection.resets and waits else self._follow(connection, segment, at)
         if connection.resets and waits:
             self._reset(connection, segment)
+            passed = None
         self._charge(connection)
-        return None if connection.resets and waits else passed
+        return passed
 
     def _follow(self, connection: Connection, segment: Segment, at: int) -> Segment | None:
         stream, data = connection.stream, b"" if segment.flags & RST else segment.data
@@ -123,20 +129,20 @@ class Guard:
         if len(data) == 1 and at == stream.next - 1 and (byte := stream.last_byte()) is not None:
             # A keep-alive may carry any byte in place of the last one (RFC 9293, 3.8.4).
             data = bytes([byte])
-            if segment.arrival.waits and data != segment.data:
-                if segment.arrival.fragment_size:
+            if segment.waits and data != segment.data:
+                if segment.fragment_size:
                     return None
-                segment = segments.with_first_byte(segment, byte)
+                segment = segments.with_only_byte(segment, byte)
         try:
             fresh = stream.add(at, data)
         except Unchecked:
             self._outcome.past_limits += 1
-            if not segment.arrival.waits and at > stream.next:
+            if not segment.waits and at > stream.next:
                 self._cross_holes(connection, segment, regardless=True)
             return None
         except Conflict:
             self._refuse(connection, segment, "two versions of the same bytes")
-            if segment.arrival.waits:
+            if segment.waits:
                 return None
             connection.stream = Stream(at)  # both have gone on, so this version is judged as well
             fresh = connection.stream.add(at, data)
@@ -155,11 +161,15 @@ class Guard:
     def _catch_up(self, connection: Connection, segment: Segment, fresh: bytes) -> bool:
         """Whether all was read. The segment that fills a hole can bring megabytes with it."""
         unread = connection.unread
+        if not unread and 0 < len(fresh) <= _SLICE:
+            self._budget -= len(fresh)
+            self._read(connection, segment, fresh)
+            return True
         unread += fresh
         while unread and not connection.resets:
             if self._budget <= 0:
-                if not segment.arrival.fragment_size:
-                    self._outcome.postponed.append(segment.arrival)
+                if not segment.fragment_size:
+                    self._outcome.postponed.append(segment)
                 return False
             data = bytes(unread[:_SLICE])
             del unread[:_SLICE]
@@ -169,7 +179,7 @@ class Guard:
 
     def _cross_holes(self, connection: Connection, segment: Segment, regardless: bool = False) -> None:
         while not connection.unread and (fresh := connection.stream.skip_hole(regardless)):
-            segment = segment._replace(arrival=segment.arrival._replace(waits=False))  # too late to stop
+            segment = segment._replace(waits=False)  # too late to stop
             self._read(connection, segment, None)
             connection.requests = Requests()
             self._read(connection, segment, fresh)
@@ -190,6 +200,8 @@ class Guard:
         score, threshold = self._judge.score, self._judge.threshold
         for request, fields in found:
             for name, value in () if request.is_reported else fields:
+                if value.isalnum():
+                    continue
                 self._budget -= len(value)
                 if (certainty := score(value)) >= threshold:
                     request.is_reported = True
@@ -209,8 +221,8 @@ class Guard:
         connection.requests, connection.is_refused = Requests(), True
 
     def _report(self, connection: Connection, segment: Segment, finding: Finding) -> None:
-        self._outcome.findings.append((finding, segment.arrival.waits))
-        if segment.arrival.waits:
+        self._outcome.findings.append((finding, segment.waits))
+        if segment.waits:
             connection.resets = 1
 
     def _reset(self, connection: Connection, segment: Segment) -> None:
@@ -220,27 +232,26 @@ class Guard:
             places = {expected, expected if stream.acked is None else stream.acked}
             end = segment.seq + bool(segment.flags & SYN) + len(segment.data)
             for_server = [segments.reset_for_server(segment, at) for at in sorted(places)]
-            self._outcome.resets.append(
-                Reset(segment.arrival, segments.reset_for_client(segment, end), for_server)
-            )
+            self._outcome.resets.append(Reset(segment, segments.reset_for_client(segment, end), for_server))
         connection.resets += 1
-        connection.stream, connection.requests, connection.last = Stream(expected), Requests(), None
-        connection.stream.acked = stream.acked
+        connection.stream, connection.requests, connection.last = (
+            Stream(expected, stream.acked),
+            Requests(),
+            None,
+        )
         connection.unread.clear()
 
     def _charge(self, connection: Connection) -> None:
-        if not connection.is_midway:
-            connection.last = None
         for evicted in self._connections.charge(connection):
-            if not evicted.last:
+            if not (evicted.last and evicted.is_midway):
                 continue
             self._outcome.past_limits += 1
-            if not evicted.last.arrival.waits:
+            if not evicted.last.waits:
                 self._judge_remains(evicted)
             elif evicted.stream.acked is not None:  # or its request could be finished unjudged
                 self._reset(evicted, evicted.last)
 
     def _judge_remains(self, connection: Connection) -> None:
-        if connection.last:
+        if connection.last and connection.is_midway:
             self._cross_holes(connection, connection.last, regardless=True)
             self._read(connection, connection.last, None)

@@ -26,6 +26,9 @@ class Request:
     """What is known of one request. Its `on_` methods are httptools' callbacks."""
 
     __slots__ = ("fields", "framing", "host", "is_reported", "method", "path")
+    # httptools takes longer to miss a callback than to read a header.
+    on_message_begin = on_headers_complete = on_body = on_message_complete = None
+    on_chunk_header = on_chunk_complete = None
 
     def __init__(self) -> None:
         self.method = self.path = self.host = b""
@@ -43,21 +46,23 @@ class Request:
         self.fields += fields
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        if name not in _WANTED:
+        if (name := name.lower()) not in _WANTED:
             return
         if name == b"user-agent":
             self.fields.append((b"User-Agent", value))
         elif name == b"cookie":
-            self.fields += [(b"Cookie " + key, part) for key, part in split_form(value, b";")]
+            for key, part in split_form(value, b";"):
+                self.fields.append((b"Cookie " + key, part))
         elif name == b"host":
             self.host = value[:_SHOWN]
         elif name == b"referer":
-            self.fields += [(b"Referer", part) for _, part in split_url(value)]
-        elif (value := value.strip()) and (known := self.framing.setdefault(name, value)) != value:
-            self.framing[name] = known + b"," + value
-        if len(self.framing.get(name, b"")) > LONGEST_FRAMING:
-            raise Unreadable(f"a {name.decode()} header of over {LONGEST_FRAMING} bytes")
+            for _, part in split_url(value):
+                self.fields.append((b"Referer", part))
+        elif value := value.strip():
+            if (known := self.framing.setdefault(name, value)) != value:
+                known = self.framing[name] = known + b"," + value
+            if len(known) > LONGEST_FRAMING:
+                raise Unreadable(f"a {name.decode()} header of over {LONGEST_FRAMING} bytes")
 
 
 def read_whole(head: bytes) -> Request | None:

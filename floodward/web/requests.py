@@ -64,11 +64,15 @@ class Requests:
         "_pending",
         "_strays",
         "count",
+        "is_midway",
         "request",
+        "size",
     )
 
     def __init__(self) -> None:
         self.count = 0
+        self.size = 0  # the bytes held
+        self.is_midway = False
         self.request: Request | None = None  # the latest
         self._found: Found = []
         self._is_due = True  # a request should begin here
@@ -80,19 +84,10 @@ class Requests:
         # Bytes after a request that are not a request: to some servers they are more of its body.
         self._strays: tuple[Request, Reader] | None = None
 
-    @property
-    def is_midway(self) -> bool:
-        return bool(self._lines or self._body or self._strays or (self._is_due and self._pending))
-
-    @property
-    def size(self) -> int:
-        part = self._lines or self._body
-        size = len(self._pending) + (part.size if part else 0) + (WINDOW if self._chunks else 0)
-        return size + self._strays[1].size if self._strays else size
-
     def feed(self, data: bytes) -> Found:
         """Raises Unreadable."""
-        self._read_strays(data)
+        if self._strays:
+            self._read_strays(data)
         while data:
             if self._lines:
                 data = self._read_lines(self._lines, data)
@@ -111,6 +106,12 @@ class Requests:
         return self._take()
 
     def _take(self) -> Found:
+        part, strays = self._lines or self._body, self._strays
+        self.is_midway = bool(part or strays or (self._is_due and self._pending))
+        self.size = len(self._pending)
+        if self.is_midway:
+            self.size += (part.size if part else 0) + (strays[1].size if strays else 0)
+            self.size += WINDOW if self._chunks else 0
         self._set_aside()
         found, self._found = self._found, []
         return found

@@ -7,51 +7,66 @@ import numpy as np
 from floodward.kernel import Array, Record, kernel, step
 from floodward.packets import batch
 from floodward.packets.batch import Frames
-from floodward.web.segments import Arrival
+from floodward.packets.numbers import mix
+from floodward.web.fragments import EXTENSION_HEADERS
+from floodward.web.segments import PORTS, SHORTEST_HEADER, Segment
 
 # What may be taken from a frame.
 AS_SERVER, AS_CLIENT, WAITING = 1, 2, 4
 
-# The fields of an Arrival after its frame, and where that frame lies among the copied bytes.
+# Where a frame and its data lie among the copied bytes, then the other fields of a Segment.
 _PICK = np.dtype(
     [
         ("start", "i4"),
         ("stop", "i4"),
-        ("time", "f8"),
-        ("network_at", "i4"),
-        ("transport_at", "i4"),
-        ("payload_size", "i4"),
-        ("fragment_size", "i4"),
+        ("data_start", "i4"),
+        ("data_stop", "i4"),
+        ("key", "u1", PORTS.stop),
+        ("seq", "u4"),
+        ("ack", "u4"),
+        ("flags", "u1"),
         ("from_server", "?"),
         ("waits", "?"),
         ("port", "u4"),
+        ("time", "f8"),
+        ("network_at", "i4"),
+        ("transport_at", "i4"),
+        ("fragment_size", "i4"),
     ]
 )
-_TCP_HEADER = 20
-_ROUTING, _AUTHENTICATION, _DESTINATION_OPTIONS = 43, 51, 60  # what may stand before TCP in a fragment
+_WITH_KEY_AS_BYTES = np.dtype(
+    [(name, f"V{PORTS.stop}" if name == "key" else _PICK[name]) for name in _PICK.names or ()]
+)
+_ACKS_REMEMBERED = 4096
 
 
 class Selector:
     def __init__(self, ports: Collection[int]) -> None:
         self._is_web = np.zeros(1 << 16, np.bool_)
         self._is_web[list(ports)] = True
+        self._acks = np.zeros(_ACKS_REMEMBERED, np.int64)
         self._picks, self._copies = np.empty(0, _PICK), np.empty(0, np.uint8)
 
     def select(
         self, frames: Frames, packets: Array, roles: Array, ports: Array
     ) -> tuple[bytes, bytes] | None:
-        """What `arrivals` reads. Afterwards, a role is zero unless its frame was taken as a client's."""
+        """What `unpack` reads. Afterwards, a role is zero unless its frame was taken as a client's."""
         if 2 * len(packets) > len(self._picks):
             self._picks = np.empty(2 * len(packets), _PICK)
-        if 2 * len(frames.buffer) > len(self._copies):
-            self._copies = np.empty(2 * len(frames.buffer), np.uint8)
-        count, size = _pick_all(*frames, packets, roles, ports, self._is_web, self._picks, self._copies)
+        if len(frames.buffer) > len(self._copies):
+            self._copies = np.empty(len(frames.buffer), np.uint8)
+        count, size = _pick_all(
+            *frames, packets, roles, ports, self._is_web, self._acks, self._picks, self._copies
+        )
         return (self._picks[:count].tobytes(), self._copies[:size].tobytes()) if count else None
 
 
-def arrivals(picks: bytes, copies: bytes, switch: int = 0) -> list[Arrival]:
-    rows = np.frombuffer(picks, _PICK).tolist()
-    return [Arrival._make((copies[row[0] : row[1]], *row[2:], switch)) for row in rows]
+def unpack(picks: bytes, copies: bytes, switch: int = 0) -> list[Segment]:
+    new = tuple.__new__  # a named tuple's own constructor takes twice as long
+    return [
+        new(Segment, (copies[row[0] : row[1]], copies[row[2] : row[3]], switch) + row[4:])  # noqa: RUF005
+        for row in np.frombuffer(picks, _WITH_KEY_AS_BYTES).tolist()
+    ]
 
 
 @step
@@ -59,26 +74,55 @@ def _is_from_client(packet: Record, is_web: Array) -> bool:
     if packet.kind != batch.IPV4 and packet.kind != batch.IPV6:
         return False
     if packet.fragment_size:  # its port may be in another fragment
-        is_extension = packet.protocol in (_ROUTING, _AUTHENTICATION, _DESTINATION_OPTIONS)
+        is_extension = packet.protocol in EXTENSION_HEADERS
         return bool(packet.protocol == batch.TCP or (packet.kind == batch.IPV6 and is_extension))
     says_more_than_ack = packet.payload_size > 0 or packet.tcp_flags & (batch.FIN | batch.RST | batch.URG)
     return bool(packet.protocol == batch.TCP and is_web[packet.dst_port] and says_more_than_ack)
 
 
 @step
-def _is_from_server(packet: Record, is_web: Array) -> bool:
-    return bool(packet.protocol == batch.TCP and is_web[packet.src_port] and not packet.fragment_size)
+def _is_news_from_server(packet: Record, is_web: Array, acks: Array) -> bool:
+    """The segments of a response all acknowledge the same byte, and one of them is enough."""
+    if packet.protocol != batch.TCP or not is_web[packet.src_port] or packet.fragment_size:
+        return False
+    ends = mix(mix(packet.src_low, packet.src_port), mix(packet.dst_low, packet.dst_port))
+    slot, news = ends % len(acks), mix(ends, packet.ack)
+    is_repeat, acks[slot] = acks[slot] == news, news
+    return bool(not is_repeat or packet.tcp_flags & (batch.SYN | batch.FIN | batch.RST))
 
 
 @step
-def _copy(data: Array, packet: Record, pick: Record, copies: Array, at: int) -> int:
-    room = copies[at : at + len(data)]
-    for offset in range(len(data)):
-        room[offset] = data[offset]
-    pick.start, pick.stop, pick.time = at, at + len(data), packet.time
+def _put(key: Array, at: int, size: int, value: int) -> None:
+    for offset in range(size):
+        key[at + offset] = value >> 8 * (size - 1 - offset) & 0xFF
+
+
+@step
+def _describe(packet: Record, pick: Record, from_server: bool) -> None:
+    source, target = (1, 0) if from_server else (0, 1)
+    _put(pick.key, 16 * source, 8, packet.src_high)
+    _put(pick.key, 16 * source + 8, 8, packet.src_low)
+    _put(pick.key, 16 * target, 8, packet.dst_high)
+    _put(pick.key, 16 * target + 8, 8, packet.dst_low)
+    _put(pick.key, 32 + 2 * source, 2, packet.src_port)
+    _put(pick.key, 32 + 2 * target, 2, packet.dst_port)
+    pick.seq, pick.ack, pick.flags, pick.time = packet.seq, packet.ack, packet.tcp_flags, packet.time
     pick.network_at, pick.transport_at = packet.network_offset, packet.transport_offset
-    pick.payload_size, pick.fragment_size = packet.payload_size, packet.fragment_size
-    return at + len(data)
+    pick.fragment_size, pick.from_server, pick.waits = packet.fragment_size, from_server, False
+    pick.start = pick.stop = pick.data_start = pick.data_stop = pick.port = 0
+
+
+@step
+def _copy(frame: Array, packet: Record, pick: Record, copies: Array, at: int) -> int:
+    room = copies[at : at + len(frame)]
+    for offset in range(len(frame)):
+        room[offset] = frame[offset]
+    pick.start, pick.stop = at, at + len(frame)
+    if not packet.fragment_size:
+        header_size = max(4 * (frame[packet.transport_offset + 12] >> 4), SHORTEST_HEADER)
+        pick.data_start = at + packet.transport_offset + header_size
+        pick.data_stop = min(pick.data_start + packet.payload_size, pick.stop)  # a capture may hold less
+    return at + len(frame)
 
 
 @kernel
@@ -89,26 +133,21 @@ def _pick_all(
     roles: Array,
     ports: Array,
     is_web: Array,
+    acks: Array,
     picks: Array,
     copies: Array,
 ) -> tuple[int, int]:
     count = size = 0
-    last_news = -1
     for position in range(len(packets)):
         frame, packet, role = frames[position], packets[position], roles[position]
-        data = buffer[frame.start : frame.start + frame.size]
-        if role & AS_SERVER and _is_from_server(packet, is_web):
-            news = np.int64(packet.ack) << 16 | np.int64(packet.dst_port)
-            # The segments of a long response all acknowledge the same byte.
-            if news != last_news or packet.tcp_flags & (batch.SYN | batch.FIN | batch.RST):
-                last_news, pick = int(news), picks[count]
-                size = _copy(data[: packet.transport_offset + _TCP_HEADER], packet, pick, copies, size)
-                pick.from_server, pick.waits, pick.port = True, False, 0
-                count += 1
+        if role & AS_SERVER and _is_news_from_server(packet, is_web, acks):
+            _describe(packet, picks[count], True)
+            count += 1
         if role & AS_CLIENT and _is_from_client(packet, is_web):
             pick = picks[count]
-            size = _copy(data, packet, pick, copies, size)
-            pick.from_server, pick.waits, pick.port = False, role & WAITING != 0, ports[position]
+            _describe(packet, pick, False)
+            size = _copy(buffer[frame.start : frame.start + frame.size], packet, pick, copies, size)
+            pick.waits, pick.port = role & WAITING != 0, ports[position]
             count += 1
         else:
             roles[position] = 0

@@ -30,9 +30,9 @@ class Stream:
 
     __slots__ = ("_ahead", "_ahead_size", "_kept", "_rewinds", "_starts", "acked", "next", "start")
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int, acked: int | None = None) -> None:
         self.start = self.next = start
-        self.acked: int | None = None  # by the server
+        self.acked = acked  # by the server
         self._kept = bytearray()  # the bytes just before `next`
         self._starts: list[int] = []
         self._ahead: list[bytearray] = []
@@ -45,6 +45,8 @@ class Stream:
     def position(self, seq: int) -> int | None:
         """None if the number is not of this stream."""
         at = self.next + (seq - self.next + _HALF_SPACE) % SEQUENCE_SPACE - _HALF_SPACE
+        if -_REACH <= at - self.next <= _REACH:
+            return at
         sure = self.start if self.acked is None else self.acked
         return at if min(sure, self.next) - _REACH <= at <= max(sure, self.next) + _REACH else None
 
@@ -54,7 +56,7 @@ class Stream:
     def acknowledge(self, at: int) -> None:
         if self.acked is None or at > self.acked:
             self.acked = at
-            del self._kept[: max(at - self.next + len(self._kept), 0)]
+            del self._kept[: at - self.next if at < self.next else None]
 
     def rewind(self, at: int) -> bool:
         """Begin again from an earlier byte, if the stream was first seen in the middle."""

@@ -19,8 +19,9 @@ _CONTROLS_IN_A_FILE = 16
 # Random bytes show one of these about once in 50 GB.
 _SIGNS_OF_TEXT = re.compile(rb"""[ -~]{28}|<script|script:|[\s"'/]on[a-z]{4,32}\s*=""", re.IGNORECASE)
 _NOT_TEXT = re.compile("[\0-\x08\x0b\x0e-\x1f\ufffd]")
-_BETWEEN_STRINGS = re.compile(rb"[\w\s\[\]{},:.+-]*")
-_JSON_STRING = re.compile(rb'(%s)"([^"\\]*(?:\\.[^"\\]*)*)"' % _BETWEEN_STRINGS.pattern, re.DOTALL)
+# Numbers and punctuation; then a whole string, or else all the rest.
+_JSON_PIECE = re.compile(rb'([\w\s\[\]{},:.+-]*)(?:("[^"\\]*(?:\\.[^"\\]*)*")|(.*))', re.DOTALL)
+_COLON, _BACKSLASH = b":\\"
 
 
 class Unreadable(Exception):
@@ -44,11 +45,21 @@ def is_legible(value: bytes) -> bool:
     return not _NOT_TEXT.search(value.decode(errors="replace")) or bool(_SIGNS_OF_TEXT.search(value))
 
 
+def _tail(value: bytes) -> bytes:
+    """Its last OVERLAP bytes, from a tag's start if one is near: half a tag looks like a break-out."""
+    if len(value) <= OVERLAP:
+        return value
+    starts = (value.rfind(mark, -2 * OVERLAP, -OVERLAP) for mark in (b"<", b"%3C"))
+    return value[start:] if (start := max(starts)) >= 0 else value[-OVERLAP:]
+
+
 def shortened_pair(pair: bytes) -> bytes:
     """What must be remembered of a name and value that have been judged, in case they go on."""
+    if len(pair) <= OVERLAP:
+        return pair
     name = FIELD_NAME.match(pair[:LONGEST_NAME])
     kept = name[0] if name else b""
-    return kept + pair[len(kept) :][-OVERLAP:]
+    return kept + _tail(pair[len(kept) :])
 
 
 class _Buffered:
@@ -71,7 +82,11 @@ class _Buffered:
         return fields
 
     def flush(self) -> list[Field]:
-        return self._take_complete() + self._take_unfinished()
+        fields = self._take_complete() if len(self._buffer) > self._left_over else []
+        if self._buffer:
+            fields += self._take_unfinished()
+        self._left_over = len(self._buffer)
+        return fields
 
     def _take_complete(self) -> list[Field]:
         return []
@@ -87,7 +102,7 @@ class Text(_Buffered):
 
     def _take_unfinished(self) -> list[Field]:
         value = self._buffer.replace(b"\0", b"")  # which leaves the ASCII of UTF-16
-        self._buffer = value[-OVERLAP:]
+        self._buffer = _tail(value)
         return [(self._name, value)] if is_legible(value) else []
 
 
@@ -145,25 +160,26 @@ class Json(_Buffered):
         return super().flush() + (self._form.flush() if self._form else [])
 
     def _take_complete(self) -> list[Field]:
-        buffer, at, fields, name, last = self._buffer, 0, [], self._name, self._last
-        while found := _JSON_STRING.match(buffer, at):
-            if b":" in found[1]:
+        buffer, fields, name, last = self._buffer, [], self._name, self._last
+        for between, string, rest in _JSON_PIECE.findall(buffer):
+            if _COLON in between:
                 name = last
-            last, at = found[2], found.end()
-            fields.append((name, _unescaped(last) if b"\\" in last else last))
-        rest = _BETWEEN_STRINGS.sub(b"", buffer[at:], 1)
-        if b":" in buffer[at : len(buffer) - len(rest)]:
-            name = last
+            if string:
+                last = string[1:-1]
+                if not last.isalnum():
+                    fields.append((name, _unescaped(last) if _BACKSLASH in last else last))
+            elif rest:
+                break
         self._name, self._last, self._buffer = name[:LONGEST_NAME], last[:LONGEST_NAME], rest
         if rest and not rest.startswith(b'"'):
             self._form, self._buffer = Form(), b""
-            fields += self._form.feed(buffer[at:])
+            fields += self._form.feed(between + rest)
         return fields
 
     def _take_unfinished(self) -> list[Field]:
         value = self._buffer[1:]
         if len(value) > OVERLAP:
-            self._buffer = b'"' + value[-OVERLAP:].lstrip(b'\\"')  # never from the middle of an escape
+            self._buffer = b'"' + _tail(value).lstrip(b'\\"')  # never from the middle of an escape
         return [(self._name, _unescaped(value))] if value and is_legible(value) else []
 
 

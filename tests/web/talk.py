@@ -10,7 +10,7 @@ import numpy as np
 from floodward.packets.batch import ACK, FIN, PSH, SYN, ethernet_frames
 from floodward.packets.headers import parse
 from floodward.web.guard import Guard
-from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector, arrivals
+from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector, unpack
 from floodward.xss.judge import Judge
 
 ATTACK = b"<script>alert(document.cookie)</script>"
@@ -18,7 +18,6 @@ ENCODED = b"%3Cscript%3Ealert(document.cookie)%3C/script%3E"
 PORTS = (80, 8080)
 
 judge = cache(Judge.load)
-selector = cache(lambda: Selector(PORTS))
 
 
 def get(target=b"/", *headers):
@@ -112,16 +111,17 @@ class Path:
         self.guard = Guard(judge(), PORTS)
         self.passed, self.findings, self.resets = [], [], []
         self.turns = 0
+        self._selector = Selector(PORTS)
         self._role = AS_SERVER | AS_CLIENT | WAITING * waits
 
     def carry(self, *frames):
         batch = ethernet_frames((0, frame) for frame in frames)
         roles = np.full(len(frames), self._role, np.uint8)
-        picked = selector().select(batch, parse(batch), roles, np.zeros(len(frames), np.uint32))
-        queue = arrivals(*picked) if picked else []
+        picked = self._selector.select(batch, parse(batch), roles, np.zeros(len(frames), np.uint32))
+        queue = unpack(*picked) if picked else []
         while queue:
             outcome = self.guard.inspect(queue, 1 << 14)
-            self.passed += [arrival.frame for arrival in outcome.released]
+            self.passed += [segment.frame for segment in outcome.released]
             self.findings += [finding for finding, _ in outcome.findings]
             self.resets += outcome.resets
             queue, self.turns = outcome.postponed, self.turns + 1

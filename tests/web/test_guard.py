@@ -161,8 +161,8 @@ def test_a_client_over_its_share_loses_its_own_connections(monkeypatch):
     talks = [Talk(source_port=port) for port in range(2000, 2100)]
     for talk in (neighbour, *talks):
         path.carry(*talk.handshake(), talk.send(0, BAD[:CUT]))
-    assert path.guard._connections.size <= 22 * connections.OVERHEAD
-    assert [tcp_of(reset.for_client).dport for reset in path.resets] == list(range(2000, 2081))
+    assert path.guard._connections.size <= 21 * connections.OVERHEAD
+    assert [tcp_of(reset.for_client).dport for reset in path.resets] == list(range(2000, 2080))
     assert path.carry(neighbour.send(CUT, BAD[CUT:])).parameters == ["q"]
 
 
