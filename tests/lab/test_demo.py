@@ -68,6 +68,7 @@ def test_the_demo_script_takes_under_90_seconds(tmp_path):
     assert time.monotonic() - started < 90
     for shown in ("9 of 9 devices got in by 802.1X", "within s1", "s1 to s2", "waiting", "neptune", "s2, s3"):
         assert shown in done.stdout
+    assert "s1 reports XSS in parameter name" in done.stdout
 
 
 @pytest.mark.lab

@@ -79,7 +79,7 @@ def test_the_attack_is_never_handled_and_the_next_request_is_served(site, eventu
     site.assert_unharmed()
 
 
-def test_attacks_in_any_part_of_a_request_reset_both_ends(site, eventually):
+def test_attacks_in_any_part_of_a_request_reset_both_ends(site):
     packed, padded = site.folder / "packed", site.folder / "padded"
     packed.write_bytes(gzip.compress(f"q={ATTACK}".encode()))
     padded.write_text(f"pad={'x' * 500_000}&q={ATTACK}")
@@ -92,24 +92,18 @@ def test_attacks_in_any_part_of_a_request_reset_both_ends(site, eventually):
         ("-d", f"q={ATTACK}", "-H", "Expect: 100-continue"),
         ("--data-binary", f"@{packed}", "-H", "Content-Encoding: gzip"),
         ("--data-binary", f"@{padded}"),
-        (
-            f"http://{SERVER}/kept-alive",
-            "-o/dev/null",
-            "-G",
-            "--url",
-            f"http://{SERVER}/?q={ATTACK}",
-            "--fail-early",
-        ),
     ]
-    before = site.server.output.count("ConnectionResetError")
-    for options in ways:
-        assert site.curl(f"{SERVER}/script", *options).returncode in RESET, options
-    assert site.curl(f"[{SERVER6}]/?q={ATTACK}").returncode in RESET
-    eventually(lambda: site.server.output.count("ConnectionResetError") == before + len(ways) + 1)
+    attacks = [(f"{SERVER}/script", *options) for options in ways]
+    attacks += [(f"[{SERVER6}]/?q={ATTACK}",), (f"{SERVER}/?q={ATTACK}", f"http://{SERVER}/kept-alive")]
+    for attack in attacks:
+        start = len(site.server.output)
+        assert site.curl(*attack).returncode in RESET, attack
+        site.server.expect("ConnectionResetError", timeout=10, start=start)
+    assert "handled /kept-alive" in site.server.output
     site.assert_unharmed()
 
 
-def test_segments_and_fragments_do_not_get_round_it(site, eventually):
+def test_segments_and_fragments_do_not_get_round_it(site):
     ways = [(way, SERVER) for way in ("split", "reordered", "replaced", "fragmented")]
     for way, address in [*ways, ("fragmented", SERVER6)]:
         assert site.client.run([*ENDS, way, address, "hello"]).stdout == "HTTP/1.1 200\n", way
@@ -117,27 +111,52 @@ def test_segments_and_fragments_do_not_get_round_it(site, eventually):
     site.assert_unharmed()
 
 
-def test_a_browser_that_is_tricked_again_and_again_is_not_blocked(site, eventually):
+def test_a_browser_that_is_tricked_again_and_again_is_not_blocked(site):
     done = site.curl(f"{SERVER}/[1-60]?q={ATTACK}", "--no-globoff", "--rate", "40/s", "-w", "%{exitcode} ")
     assert done.stdout.split() == ["56"] * 60
     site.assert_unharmed()
 
 
-def test_a_firmware_upload_completes(site, eventually):
+def test_a_firmware_upload_completes(site):
     image = site.folder / "firmware.bin"
     image.write_bytes(firmware(16 << 20))
     options = ["--data-binary", f"@{image}", "-H", "Content-Type: application/octet-stream"]
-    done = site.curl(f"{SERVER}/upload", *options, "-w", " %{speed_upload}")
-    print("bytes a second:", done.stdout[64:])
-    assert done.stdout[:64] == hashlib.sha256(image.read_bytes()).hexdigest()
+    done = site.curl(f"{SERVER}/upload", *options)
+    assert done.stdout == hashlib.sha256(image.read_bytes()).hexdigest()
     site.assert_unharmed()
 
 
-def test_other_ports_stay_in_the_switch_and_an_allowed_sender_is_only_reported(site, eventually):
+def test_other_ports_stay_in_the_switch_and_an_allowed_sender_is_only_reported(site):
     assert site.curl(f"{SERVER}:81/passes?other={ATTACK}").returncode == 0
     assert site.curl(f"{SERVER}/passes?allowed={ATTACK}", host=site.allowed).returncode == 0
     site.controller.expect("let pass a request from 10.0.0.3 .* 'allowed'")
     assert "'other'" not in site.controller.output
+
+
+def test_the_flood_engine_gets_one_copy_of_a_held_segment_as_of_any_other(site, eventually):
+    def copies():
+        rules = site.flows("s2", f"table={pipeline.SEND_UP}")
+        return sum(map(int, re.findall(r"n_packets=(\d+).*metadata=0xc\w{4}/0xcffff", rules)))
+
+    site.run("ovs-appctl revalidator/wait; ovs-appctl revalidator/wait")
+    before = copies()
+    site.client.run(f"hping3 -q -n -c 4 -i u1000 --ack -d 20 -p 80 {SERVER}", check=False)
+    eventually(lambda: copies() >= before + 4)
+    site.run("ovs-appctl revalidator/wait")
+    assert copies() == before + 4
+
+
+def test_a_released_segment_must_pass_admission_and_blocks_again(site):
+    def goes_on(source):
+        ends = f"dl_src={site.client.mac},dl_dst={site.camera.mac},nw_src={source},nw_dst={SERVER}"
+        trace = f"ofproto/trace-packet-out s2 in_port=p2,tcp,{ends},tp_dst=80 'resubmit(,{pipeline.WEB})'"
+        return "output:" in site.run(f"ovs-appctl {trace}").stdout
+
+    assert goes_on(site.client.ip) and not goes_on("10.0.0.99")
+    block = f"table={pipeline.BLOCK},priority=40050,in_port=p2"
+    site.run(f"ovs-ofctl -O OpenFlow13 add-flow s2 {block},actions=drop")
+    assert not goes_on(site.client.ip)
+    site.run(f"ovs-ofctl -O OpenFlow13 --strict del-flows s2 {block}")
 
 
 def test_http_goes_on_without_its_worker_and_without_the_controller(site, eventually):
