@@ -142,6 +142,7 @@ class Inspector:
         if self._notices.due(mac):
             verb = "would drop" if self._settings.monitor else "dropping"
             log.warning("%s flagged connections from %s: %s", verb, block.source, block.attack)
+            self._enforcer.dropped_connection(block)
         for place in [] if self._settings.monitor else self._enforcer.places_for(mac):
             rules = self._rules[self._fabric.switches[place.switch]].flagged
             if rules.may_add(mac):
