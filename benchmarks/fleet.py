@@ -22,7 +22,7 @@ COPIES = 3  # packet-ins of each connection, besides its SYN
 BURST = 25  # connections that one switch has open at a time
 _SERVERS = 16  # of each switch's devices
 _NETWORK, _FORGED = int(IPv4Address("10.1.0.0")), int(IPv4Address("10.64.0.0"))
-_HELD = wire.TAG_TRAFFIC | wire.TAG_HELD | wire.TAG_WAITING
+_HELD = wire.TAG_TRAFFIC | wire.TAG_HELD | wire.TAG_WAITING | wire.TAG_INSPECTED
 _COUNTS_LAG_S = 0.5
 
 
