@@ -12,7 +12,6 @@ import numpy as np
 
 from floodward import state
 from floodward.detect.blocks import Block, Match
-from floodward.kernel import Array
 from floodward.lab.addresses import AddressPool
 from floodward.lab.layout import load_topology
 from floodward.lab.network import Lab
@@ -29,6 +28,7 @@ from floodward.state.schema import Stored
 from floodward.web.findings import EVASION, XSS, Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
+_COUNTED = ("connections", "flagged", "http_requests", "http_attacks")  # in Counts and in a Report
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Replayer:
         sent_at, arrived = performance = stage.play(
             schedule.frames, schedule.times, conversations, on_progress
         )
-        connections, flagged = (self._counts() - counts_before).tolist()
+        counts = {name: count - counts_before[name] for name, count in self._counts().items()}
         originals = {str(ip_address(actor.host.ip)): actor.known_as for actor in schedule.cast}
         bans = sorted(
             (ban for ban in self._stored(state.Ban) if ban.since >= started), key=lambda ban: ban.since
@@ -94,14 +94,7 @@ class Replayer:
         findings = [_as_finding(alert, originals, started) for alert in alerts if alert.time >= started]
         scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
         self.lab.check_controllers()
-        report = replace(
-            schedule.report,
-            connections=connections,
-            flagged=flagged,
-            blocks=blocks,
-            http_attacks=len(findings),
-            findings=findings,
-        )
+        report = replace(schedule.report, blocks=blocks, findings=findings, **counts)
         cases = {case.key: case for case in self._stored(state.Case)}
         sent = np.isfinite(sent_at)
         return Result(
@@ -115,10 +108,10 @@ class Replayer:
             cases=[cases.get(ban.id) for ban in bans],
         )
 
-    def _counts(self) -> Array:
+    def _counts(self) -> dict[str, Any]:
         time.sleep(_STATE_LAG_S)
         stored = self._stored(state.Counts)
-        return sum((np.array([counts.connections, counts.flagged]) for counts in stored), np.zeros(2, int))
+        return {name: sum(getattr(counts, name) for counts in stored) for name in _COUNTED}
 
     def _stored(self, kind: type[Stored]) -> list[Stored]:
         return [record for folder in self._folders for record in state.read(folder, kind)]

@@ -7,9 +7,10 @@ from random import Random
 import pytest
 from bs4 import BeautifulSoup
 
-from floodward.packets.batch import ACK, FIN, PSH, RST, SYN
+from floodward.packets.batch import ACK, FIN, PSH, RST, SYN, ethernet_frames
 from floodward.packets.capture import read_capture, write_pcap
 from floodward.traffic.tape import Tape, host
+from tests.web.talk import ENCODED, Talk, get
 
 ATTACKER, VICTIM, CLIENT = (host(ip_address(f"192.168.1.{number}")) for number in (66, 10, 20))
 OUTSIDER, CLOUD = host(ip_address("45.33.32.156")), host(ip_address("93.184.216.34"))
@@ -76,8 +77,17 @@ def test_a_replay_finds_the_attackers_that_a_scan_finds(floods, tmp_path):
 
 
 @pytest.mark.lab
-def test_the_scorecard_fails_when_the_wrong_host_is_named(floods):
-    output = floodward("replay", floods, "--json", "--speed", 2, "--attacker", "192.168.1.20").stdout
+def test_the_scorecard_fails_when_the_wrong_host_is_named_and_a_script_is_found(floods, tmp_path):
+    request = Talk("192.168.1.20", "192.168.1.10").whole(get() + get(b"/?q=" + ENCODED))
+    write_pcap(
+        web := tmp_path / "web.pcap", [ethernet_frames((at / 5, one) for at, one in enumerate(request))]
+    )
+    done = floodward("replay", floods, web, "--json", "--speed", 2, "--attacker", "192.168.1.20")
+    output, scripted = done.stdout.splitlines()
+    live, scanned = json.loads(scripted), json.loads(floodward("scan", web, "--json").stdout)
+    assert (live["http_requests"], live["http_attacks"]) == (2, 1)
+    assert live["findings"][0] | {"time": 0} == scanned["findings"][0] | {"time": 0}
+
     card = json.loads(output)["scorecard"]
     assert (card["passed"], card["attacks"][0]["result"]) == (False, "got through")
     assert sorted(card["healthy_blocked"]) == ATTACKERS

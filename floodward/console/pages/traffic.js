@@ -8,8 +8,8 @@ const [SHORTEST_S, STEP_S, LONGEST_S] = [60, 20, 600];
 const TICKS = [0, 25, 50, 75, 100];
 const MOST_MARKS = 100;
 
-export function trafficView({ traffic, controller, everyBlock, now }, ui) {
-  const age = now - (controller.started ?? 0);
+export function trafficView({ traffic, everyBlock, now }, ui) {
+  const age = now - (traffic.find((rate) => rate.forwarded || rate.dropped)?.time ?? now);
   const seconds = Math.min(Math.max(STEP_S * Math.ceil(age / STEP_S), SHORTEST_S), LONGEST_S);
   const rates = traffic.slice(-seconds - 1);
   const end = rates.at(-1)?.time ?? now;
