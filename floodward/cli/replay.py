@@ -135,7 +135,7 @@ def replay(
         if not as_json:
             display.console().print(display.result_view(result))
         if html:
-            sections.append(result.section())
+            sections.append(replayer.section(result))
     if html:
         write_page(html, "replay", sections)
     context.exit(int(failed))

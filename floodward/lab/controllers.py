@@ -37,12 +37,15 @@ class Controller:
             last_lines = self._log.read_text().splitlines() or [f"exit status {self._process.returncode}"]
             raise FloodwardError(f"the controller of {self.name} stopped: {last_lines[-1]}")
 
-    def wait_until_ready(self) -> None:
+    def wait_until(self, condition: str) -> None:
+        """Until its log says so."""
         deadline = time.monotonic() + _STARTUP_S
-        while not re.search(r"\bready\b", self._log.read_text()):
+        while not re.search(rf"\b{condition}\b", self._log.read_text()):
             self.check()
             if time.monotonic() > deadline:
-                raise FloodwardError(f"the controller of {self.name} was not ready after {_STARTUP_S} s")
+                raise FloodwardError(
+                    f"the controller of {self.name} was not {condition} after {_STARTUP_S} s"
+                )
             time.sleep(0.02)
 
 

@@ -59,6 +59,8 @@ class Lab:
         if with_secrets:
             self._await_sessions()
         self._introduce_hosts()
+        for controller in self.controllers:
+            controller.wait_until("inspecting HTTP")
         doorway.publish({device.name: device.pid for device in self.devices.values()})
 
     def _build(self, topology: layout.Topology) -> Mininet:
@@ -85,9 +87,9 @@ class Lab:
             self.controllers.append(controllers.start_subdomain(subdomain, position, rows, options))
             ports |= dict.fromkeys(subdomain.switches, self.controllers[-1].port)
             if position == 0:  # it fills the kernel cache for the others
-                self.controllers[0].wait_until_ready()
+                self.controllers[0].wait_until("ready")
         for controller in self._all_controllers():
-            controller.wait_until_ready()
+            controller.wait_until("ready")
         return ports
 
     def _all_controllers(self) -> list[Controller]:

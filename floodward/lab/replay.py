@@ -21,13 +21,14 @@ from floodward.lab.scorecard import Judge, Scorecard
 from floodward.lab.stage import Stage
 from floodward.lab.turns import conversations_of
 from floodward.packets.batch import DEVICE, OUTSIDE, Address
-from floodward.report.page import Section
+from floodward.report.page import MOST_LISTED, Section
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
 from floodward.state.schema import Stored
 from floodward.web.findings import EVASION, XSS, Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
+_EXPLAINED_WITHIN_S = 10
 _COUNTED = ("connections", "flagged", "http_requests", "http_attacks")  # in Counts and in a Report
 
 
@@ -40,7 +41,7 @@ class Result:
     seconds: float
     late_s: float  # the furthest that a packet fell behind its time
     performance: Performance
-    cases: list[state.Case | None]  # for each block
+    block_ids: list[str]
 
     def details(self) -> dict[str, Any]:
         """The JSON keys that a replay adds to those of a scan."""
@@ -51,13 +52,6 @@ class Result:
             "late_s": round(self.late_s, 3),
         }
         return sending | {"scorecard": self.scorecard.as_json()}
-
-    def section(self) -> Section:
-        sent_at, arrived = self.performance
-        order = np.argsort(sent_at)[: self.sent]  # what was never sent comes last
-        timeline = Timeline()
-        timeline.add(sent_at[order], ~arrived[order])
-        return Section(self.report, timeline, self.cases, self.scorecard.as_json())
 
 
 def new_pool(own_controllers: bool) -> AddressPool:
@@ -95,7 +89,6 @@ class Replayer:
         scorecard = Judge(schedule, sent_at, arrived, blocks, stage.probe).scorecard()
         self.lab.check_controllers()
         report = replace(schedule.report, blocks=blocks, findings=findings, **counts)
-        cases = {case.key: case for case in self._stored(state.Case)}
         sent = np.isfinite(sent_at)
         return Result(
             report,
@@ -105,8 +98,26 @@ class Replayer:
             seconds=float(sent_at[sent].max(initial=0)),
             late_s=float((sent_at - schedule.times)[sent].max(initial=0)),
             performance=performance,
-            cases=[cases.get(ban.id) for ban in bans],
+            block_ids=[ban.id for ban in bans],
         )
+
+    def section(self, result: Result) -> Section:
+        """Its part of an HTML report."""
+        sent_at, arrived = result.performance
+        order = np.argsort(sent_at)[: result.sent]  # what was never sent comes last
+        timeline = Timeline()
+        timeline.add(sent_at[order], ~arrived[order])
+        reasons = self._explained(result.block_ids[:MOST_LISTED])
+        return Section(result.report, timeline, reasons, result.scorecard.as_json())
+
+    def _explained(self, block_ids: list[str]) -> list[state.Case | None]:
+        """A controller explains a block some time after it has made it."""
+        deadline = time.monotonic() + _EXPLAINED_WITHIN_S
+        while True:
+            cases = {case.key: case for case in self._stored(state.Case) if case.votes}
+            if cases.keys() >= set(block_ids) or time.monotonic() > deadline:
+                return list(map(cases.get, block_ids))
+            time.sleep(0.1)
 
     def _counts(self) -> dict[str, Any]:
         time.sleep(_STATE_LAG_S)

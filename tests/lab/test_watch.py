@@ -86,7 +86,7 @@ def test_an_operator_sees_a_flood_and_undoes_its_block(start, eventually, proces
         expect(dropped).to_have_attribute("aria-label", re.compile(r"at most [\d,]{3,} packets"))
         demo.expect("camera1 has stopped, and is cut off")
 
-        stranger = page.locator("#waiting li b").inner_text()
+        stranger = page.locator("#waiting li .soft").inner_text().split()[0]
         paths = [f"blocks/{dialog.locator('dd').last.inner_text()}/unblock", f"devices/{stranger}/approve"]
         with other_site(tmp_path) as address:
             other = browser.new_page()
@@ -105,7 +105,7 @@ def test_an_operator_sees_a_flood_and_undoes_its_block(start, eventually, proces
         page.keyboard.press("Escape")
         expect(page.locator("#map").get_by_label(re.compile("camera1.*Online"))).to_be_visible()
 
-        page.get_by_label(f"Approve {stranger}").click()
+        page.get_by_role("button", name="Approve").click()
         expect(page.locator("#waiting li")).to_have_count(0)
         eventually(lambda: reaches_hub("laptop"))
 

@@ -68,7 +68,10 @@ async function act(path, send = api.post) {
   );
   underWay.delete(path);
   clearTimeout(outcomeTimer);
-  outcomeTimer = setTimeout(() => (ui.outcome = null), OUTCOME_MS);
+  outcomeTimer = setTimeout(() => {
+    ui.outcome = null;
+    draw();
+  }, OUTCOME_MS);
   draw();
   poll();
 }

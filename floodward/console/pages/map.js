@@ -52,14 +52,14 @@ function cluster(subdomain, devices, size, { isCentre }, ui) {
     h("div", { class: `field ${isNamed ? (size.width > 500 ? "roomy" : "") : "dots"}`, style: { height: `${size.height}px`, fontSize: `${pitch}px` } },
       h("svg", { "aria-hidden": "true" },
         isCentre && wire({ left: "50%", top: 0 }, subdomain.up ? "trunk" : "trunk bad"),
-        isNamed && shown.map((device, position) => wire(spots[position], CONDITIONS[device.condition].tone)),
+        isNamed && shown.map((device, position) => wire(spots[position], lookOf(device))),
       ),
       isCentre ? button(name, () => ui.toggleScope(subdomain.name), hub) : h("span", hub, name),
       shown.map((device, position) => spot(device, spots[position], isNamed, ui)),
     ),
     h("p", { class: "soft" }, joined(
       count(devices.length, "device"),
-      subdomain.up ? size.width > 180 && `${whole(subdomain.forwarded_per_s)} packets/s` : "out of touch",
+      subdomain.up ? size.width > 180 && `${count(Math.round(subdomain.forwarded_per_s), "packet")}/s` : "out of touch",
     )),
     trouble.length > 0 && h("p", { class: "listed" },
       trouble.slice(0, listed).map((device) =>
@@ -71,12 +71,12 @@ function cluster(subdomain, devices, size, { isCentre }, ui) {
 }
 
 function spot(device, { left, top, isAbove }, isNamed, ui) {
-  const { label, tone, sign } = CONDITIONS[device.condition];
+  const { label, sign } = CONDITIONS[device.condition];
   const title = joined(device.name, device.addresses[0], label, device.block?.attack);
   const content = [h("i", { class: "node" }, sign), isNamed && h("bdi", null, shortName(device))];
   return button(content, () => ui.inspect(device), {
     key: device.key,
-    class: `spot ${tone} ${isAbove ? "above" : ""} ${device.found ? "" : "faded"}`,
+    class: `spot ${lookOf(device)} ${isAbove ? "above" : ""}`,
     style: { left, top },
     title,
     "aria-label": title,
@@ -84,6 +84,8 @@ function spot(device, { left, top, isAbove }, isNamed, ui) {
     tabindex: !isNamed && -1,
   });
 }
+
+const lookOf = ({ condition, found }) => `${CONDITIONS[condition].tone} ${found ? "" : "faded"}`;
 
 /** Names that were made from a MAC all begin alike, and only the beginning would fit. */
 const shortName = ({ name, addresses }) => (/^device-[0-9a-f]{6}/.test(name) && addresses[0]) || name;

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { heading, soft } from "./parts.js";
-import { clock, span, who, whole } from "./words.js";
+import { clock, count, span, who, whole } from "./words.js";
 
 const [SHORTEST_S, STEP_S, LONGEST_S] = [60, 20, 600];
 const TICKS = [0, 25, 50, 75, 100];
@@ -29,11 +29,11 @@ export function trafficView({ traffic, everyBlock, now }, ui) {
     const peak = Math.max(0, ...rates.map((rate) => rate[field]));
     const top = roundAbove(Math.max(1.2 * peak, 10));
     const points = rates.map((rate) => `${place(rate.time).toFixed(2)} ${(100 - (100 * rate[field]) / top).toFixed(1)}`);
-    const reading = whole((pointed || rates.at(-1))?.[field] ?? 0);
+    const reading = count(Math.round((pointed || rates.at(-1))?.[field] ?? 0), "packet");
     return h("figure", { class: `lane ${tone}` },
       h("figcaption", null,
         h("b", null, title),
-        soft(`${reading} packets/s ${pointed ? `at ${clock(pointed.time, now)}` : "now"}`),
+        soft(`${reading}/s ${pointed ? `at ${clock(pointed.time, now)}` : "now"}`),
       ),
       h("svg", { role: "img", "aria-label": `${title}: at most ${whole(peak)} packets a second` },
         ["0%", "100%"].map((y) => h("line", { class: "rule", x2: "100%", y1: y, y2: y })),

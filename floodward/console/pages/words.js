@@ -57,7 +57,7 @@ export const who = (block) => block.name ?? block.source ?? block.mac ?? "Many s
 export function effect({ scope, action, match, target, state }) {
   const port = match.tcp_dst ?? match.udp_dst;
   const kind = `${PROTOCOLS[match.ip_proto] ?? "IP"} traffic${target ? ` to ${target}` : ""}${port ? ` port ${port}` : ""}`;
-  const what = { sender: "All that it sends", flow: `Its ${kind}`, crowd: `Outside ${kind} of this kind` }[scope];
+  const what = { sender: "All its traffic", flow: `Its ${kind}`, crowd: `Outside ${kind} of this kind` }[scope];
   const verb = { active: "is", monitored: "would be" }[state] ?? "was";
   return `${what} ${verb} ${action === "limit" ? "rate-limited" : "dropped"}`;
 }
