@@ -15,6 +15,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from floodward.packets.capture import read_capture
 from tests.pages.browser import MARKUP, assert_no_markup_came_alive, chromium, tab
 
 pytestmark = pytest.mark.lab
@@ -82,6 +83,10 @@ def test_an_operator_sees_a_flood_and_undoes_its_block(start, eventually, proces
         expect(dialog.locator(".votes .bad").first).to_be_visible()
         expect(dialog.locator(".features tbody tr").first).to_be_visible()
         expect(dialog).to_contain_text(re.compile(r"Dropped\d,\d{3} packets"))
+        with page.expect_download() as download:
+            dialog.get_by_role("button", name="Download").click()
+        packets = sum(len(frames.records) for frames in read_capture(download.value.path()))
+        expect(dialog).to_contain_text(f"Download {packets} packets as pcap")
         dropped = page.locator("#traffic .bad > svg")
         expect(dropped).to_have_attribute("aria-label", re.compile(r"at most [\d,]{3,} packets"))
         demo.expect("camera1 has stopped, and is cut off")

@@ -78,18 +78,5 @@ class Site:
             route.fulfill(json={"message": "Done."})
         elif path.endswith("/overview"):
             route.fulfill(body=msgspec.json.encode(self._overview()))
-        elif path.endswith("/evidence"):
-            route.fulfill(body=b"packets")
-        elif block := next((block for block in self.blocks if path.endswith(block.id)), None):
-            rest = {
-                "model": "default",
-                "votes": (),
-                "features": (),
-                "evidence_packets": 41,
-                "evidence": "a.pcap",
-            }
-            route.fulfill(
-                body=msgspec.json.encode(shapes.Explanation(**msgspec.structs.asdict(block), **rest))
-            )
         else:
             route.fulfill(status=404, json={"error": "there is no such thing"})

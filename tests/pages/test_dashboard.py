@@ -75,8 +75,5 @@ def test_a_refresh_keeps_focus_selection_and_the_button_under_the_pointer(page):
 
     page.get_by_label("Why? sensor-2").press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("4 min 40 s left")
-    with page.expect_download() as download:
-        page.get_by_text("Download 41 packets as pcap").press("Enter")
-    assert download.value.path().read_bytes() == b"packets"
     page.keyboard.press("Escape")
     expect(page.get_by_label("Why? sensor-2")).to_be_focused()

@@ -50,9 +50,7 @@ function facts(block, { now, nameAt }, isManual, ui) {
     Term: term(block, now),
     Dropped: block.dropped !== null && block.state !== "monitored" && count(block.dropped, "packet"),
     Rule: block.scope !== "sender" && h("code", null, rule.join(" ")),
-    Evidence: block.evidence
-      ? button(`Download ${packets} as pcap`, () => ui.download(block), { class: "plain" })
-      : block.evidence_packets > 0 && `${packets}, in a pcap that the controller of ${block.subdomain} keeps`,
+    Evidence: block.evidence_packets > 0 && button(`Download ${packets} as pcap`, () => ui.download(block), { class: "plain" }),
     ID: h("code", null, block.id),
   };
 }
