@@ -1,5 +1,6 @@
 """What each verdict and each kind of block does to packets on a real switch."""
 
+import json
 import re
 import signal
 import sys
@@ -137,9 +138,11 @@ def test_monitor_mode_reports_and_drops_nothing(lab_with):
     assert lab.status("h1") == "admitted"
 
 
-def test_the_paper_policy_drops_connections_and_stores_no_block(lab_with):
+def test_the_paper_policy_drops_connections_and_stores_no_block(lab_with, eventually):
     lab = lab_with("--policy", "paper")
     lab.send("h1", "h2", BLOCK_FLOW, BLOCK_FLOW)
     assert lab.delivered("h1", "h2", FLOW, PLAIN) == [PLAIN]
     assert lab.controller.output.count("dropping flagged connections") == 1
+    eve = lab.folder / "eve.json"
+    assert json.loads(eventually(lambda: eve.exists() and eve.read_text()))["dest_port"] == BLOCK_FLOW
     assert known_blocks(lab.folder) == []
