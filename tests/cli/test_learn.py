@@ -91,6 +91,9 @@ def test_a_model_of_all_features_is_refused_where_they_are_lacking(training, tmp
     assert run("evaluate", training, "--model", model).exit_code == 0
     with pytest.raises(FloodwardError, match="hot, num_failed_logins"):
         load_model(model).ensemble(KDD_COLUMNS)
+    write_pcap(tmp_path / "empty.pcap", [])
+    result = run("scan", tmp_path / "empty.pcap", "--model", model)
+    assert result.exit_code != 0 and "hot, num_failed_logins" in result.output
     headers_only = write_records(tmp_path / "headers.csv", [(1, "web", "normal")], KDD_COLUMNS)
     result = run("evaluate", headers_only, "--model", model)
     assert result.exit_code == 1 and "hot, num_failed_logins" in result.output

@@ -107,14 +107,18 @@ def _tuned(results: Results) -> Iterator[Claim]:
             )
     if named.UNSEEN in results:
         tuned = results[named.UNSEEN][named.TUNED]
-        accuracy, false_alarms = tuned["accuracy"]["mean"], 1 - tuned["specificity"]["mean"]
-        yield Claim(
-            "Our targets",
-            "tuned on KDDTest+: accuracy, at false alarms",
-            "88% at 4%",
-            f"{accuracy:.2%} at {false_alarms:.2%}",
-            "holds" if accuracy >= 0.88 and false_alarms <= 0.04 else "does not hold",
-        )
+        repeats = np.column_stack([_values(tuned), 1 - _values(tuned, "specificity")])
+        for which, (accuracy, false_alarms) in (
+            ("first seed", repeats[0]),
+            ("mean of the seeds", repeats.mean(0)),
+        ):
+            yield Claim(
+                "Our targets",
+                f"tuned on KDDTest+, {which}: accuracy, at false alarms",
+                "88% at 4%",
+                f"{accuracy:.2%} at {false_alarms:.2%}",
+                "holds" if accuracy >= 0.88 and false_alarms <= 0.04 else "does not hold",
+            )
 
 
 def _steps_to_catch_up(learners: dict[str, Summary]) -> np.typing.NDArray[np.float64]:

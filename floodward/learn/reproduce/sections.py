@@ -43,7 +43,7 @@ _SHARES = (
 )
 _TIMES = (
     Column("Training, s", "training_s", ".2f"),
-    Column("Prediction, µs", "prediction_us", ".1f"),
+    Column("Prediction, µs", "prediction_us", ".2f"),
     Column("Compiled, µs", "compiled_us", ".2f"),
 )
 _RECALLS = tuple(Column(f"{title} caught, %", f"{key}_recall", ".1f", 100) for key, title in FAMILIES.items())
@@ -107,11 +107,18 @@ def _ensemble(title: str, method: str, learners: Learners) -> Section:
 def _unseen(learners: Learners) -> Section:
     tuned = _only(learners, [named.TUNED])
     caption = "Differential evolution finding the members' weights, on attacks left out of training."
-    members = list(tuned[named.TUNED]["weights"][0])
-    weights = [
-        [(f"tuned, repeat {repeat}", ""), *((f"{found[member]:.2f}", "") for member in members)]
-        for repeat, found in enumerate(tuned[named.TUNED]["weights"], 1)
+    summary = tuned[named.TUNED]
+    repeats = zip(
+        summary["accuracy"]["values"], summary["specificity"]["values"], summary["weights"], strict=True
+    )
+    rows = [
+        [
+            (str(repeat), ""),
+            *((f"{value:.2f}", "") for value in (100 * accuracy, 100 - 100 * passed, *weights.values())),
+        ]
+        for repeat, (accuracy, passed, weights) in enumerate(repeats, 1)
     ]
+    weighed = [f"Weight of {member}" for member in summary["weights"][0]]
     return Section(
         "Unseen attacks: KDDTest+",
         "Each recipe as floodward train runs it: on KDDTrain+, with the 28 features that packet headers "
@@ -121,7 +128,7 @@ def _unseen(learners: Learners) -> Section:
         [
             _table(learners, *_SHARES, *_TIMES),
             _table(learners, *_RECALLS),
-            Table(["Members' weights", *members], weights),
+            Table(["Repeat of tuned", "Accuracy, %", "False alarms, %", *weighed], rows),
         ],
         [charts.roc(learners), _by_generation(tuned, "search_curve", "Share of an attack missed", caption)],
         _matrices(learners),
