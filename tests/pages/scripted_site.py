@@ -28,7 +28,7 @@ class Site:
 
     def refresh(self):
         """Return once the page has asked again, and drawn the answer."""
-        for _ in range(2):  # it asks a second time only after it has drawn the first
+        for _ in range(2):  # the first answer may be to an earlier question
             with self.page.expect_response("**/overview"):
                 self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
             self.page.evaluate("new Promise(requestAnimationFrame)")

@@ -62,6 +62,7 @@ def test_a_refresh_keeps_focus_selection_and_the_button_under_the_pointer(page):
     expect(unblock).to_be_focused()
     assert page.evaluate("getSelection().toString()") == "sensor-5"
 
+    page.clock.set_fixed_time(site.now)  # or a slow machine could outlast the hold
     unblock.hover()
     site.block(2)
     site.refresh()
