@@ -15,6 +15,8 @@ from floodward.kernel import Array
 
 _ORDERS = 48
 _SHOWN = 6
+_USUAL_WITHIN = 0.3  # of the ordinary value
+_IS_NOMINAL = np.isin(COLUMNS, list(VOCABULARIES))
 
 
 class MemberVote(NamedTuple):
@@ -104,11 +106,12 @@ class Explainer:
 
         Changing one column alone would show nothing, since a flood shows in many at once.
         """
-        (unusual,) = np.nonzero((row != ordinary) & self._read)
+        is_usual = np.where(_IS_NOMINAL, row == ordinary, np.isclose(row, ordinary, rtol=_USUAL_WITHIN))
+        (unusual,) = np.nonzero(~is_usual & self._read)
         count = len(unusual)
         turns = np.random.default_rng(0).permuted(np.tile(np.arange(count), (_ORDERS, 1)), axis=1)
         is_changed = turns[:, np.newaxis] < np.arange(count + 1)[:, np.newaxis]
-        rows = np.tile(ordinary, (_ORDERS, count + 1, 1))
+        rows = np.tile(row, (_ORDERS, count + 1, 1))
         rows[:, :, unusual] = np.where(is_changed, row[unusual], ordinary[unusual])
         for_attack = self._shares @ (self._votes(rows.reshape(-1, len(COLUMNS))) != NORMAL)
         gains = np.diff(for_attack.reshape(_ORDERS, count + 1))

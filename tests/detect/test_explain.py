@@ -41,6 +41,17 @@ def test_features_get_the_weight_of_the_members_that_they_turn():
     ]
 
 
+def test_a_nearly_ordinary_value_is_never_named():
+    row = ordinary_rows()[0]
+    column = COLUMNS.index("pair_bytes_long")
+    border = Input("pair_bytes_long", scale=500 / (1.05 * float(row[column])))
+    row[column] *= 1.1
+    explanation = Explainer(Model((border,), ("normal", "flood"), (stump(0, 1),), False)).explain(
+        row.tobytes()
+    )
+    assert explanation == ([("tree", 1.0, "flood")], [])
+
+
 def test_ordinary_rows_are_normal_and_need_no_explaining():
     model = load_model("default")
     assert vote_rows(model.ensemble(COLUMNS), ordinary_rows()).tolist() == [NORMAL] * len(PROTOCOLS)
