@@ -233,7 +233,7 @@ def send_up(lane: Lane) -> Iterator[Rule]:
             {"metadata": (lane.number | _TO_WEB, _LANE | _TO_WEB)},
             (TO_CONTROLLER, Mark(0, _TO_WEB), Visit(SEND_UP)),
             meter=WEB_SEGMENTS,
-            tag=wire.TAG_WEB | held,
+            tag=held,
         )
     for kind, meter, tag in (
         (_HELD, meters.HELD, held),

@@ -3,6 +3,8 @@
 import contextlib
 import logging
 import math
+import os
+import signal
 import socket
 import subprocess
 import time
@@ -18,10 +20,23 @@ MAX_UNSENT = 8 << 20
 SILENT_S = 1.5  # then nothing more is held for it
 HUNG_S = 10
 RESTART_PAUSES_S = (0, 1, 5, 30, 120)
+_NICENESS = 5  # floods come first
 _STEADY_S = 60
 _READ_SIZE = 1 << 17
 
 log = logging.getLogger(__name__)
+
+
+def _start_worker(link: int, ports: Collection[int]) -> "subprocess.Popen[bytes]":
+    command = [*linux.python_module("floodward.openflow.web_worker"), *map(str, (link, *ports))]
+    # Ctrl-C is for the controller. In a session of its own, the worker's niceness would count for nothing.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[link])
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
+    return process
 
 
 class _Run:
@@ -33,12 +48,7 @@ class _Run:
         self._outbox = hub.Queue()
         self._link, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(
-                [*linux.python_module("floodward.openflow.web_worker"), *map(str, (theirs.fileno(), *ports))],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is for the controller
-            )
+            self.process = _start_worker(theirs.fileno(), ports)
         self._threads = [hub.spawn(self._receive, on_report), hub.spawn(self._send_backlog)]
 
     def send(self, data: bytes) -> bool:

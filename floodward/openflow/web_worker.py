@@ -5,7 +5,6 @@ It is sent [switch, picks, copies] (see web/selection.py), and answers with a Re
 
 import heapq
 import logging
-import os
 import select
 import socket
 import sys
@@ -146,7 +145,6 @@ def serve(link: socket.socket, guard: Guard) -> None:
 
 def main(descriptor: str, *ports: str) -> None:
     linux.die_with_parent()
-    os.nice(5)  # floods come first
     try:
         guard = Guard(Judge.load(), list(map(int, ports)))
     except FloodwardError as error:

@@ -17,8 +17,7 @@ TAG_WAITING = 0x08  # and the switch has not forwarded it
 TAG_TRAFFIC = 0x10  # for the engine
 TAG_QUESTION = 0x20  # for admission and forwarding
 TAG_LINGERS = 0x40  # the rule outlives a reconnection for a while
-TAG_INSPECTED = 0x80  # its sender's HTTP is judged here
-TAG_WEB = 0x100  # for HTTP inspection alone
+TAG_INSPECTED = 0x80  # its sender's HTTP is judged here; without TAG_TRAFFIC, it is for that alone
 
 # What a frame needs to go back to the switch.
 TICKET = np.dtype([("port", "u4"), ("waiting", "?"), ("is_inspected", "?")], align=True)
@@ -120,7 +119,7 @@ def gather_web(buffer: Array, spans: Array, now: float, frames: Array, tickets: 
         start = spans[position].start
         message = buffer[start : start + spans[position].size]
         tag = _our_tag(message)
-        if not tag & TAG_WEB:
+        if not tag & TAG_INSPECTED:
             spans[span_count] = spans[position]
             span_count += 1
         elif _read_packet_in(message, start, tag, frames[frame_count], tickets[frame_count]):
