@@ -10,9 +10,11 @@ from itertools import islice
 from statistics import median
 
 from benchmarks.browsing import admin_requests
+from benchmarks.processes import wait_for
 from benchmarks.results import Options, Result, Target, failed
-from benchmarks.testbed import SWITCH, UNGUARDED, Testbed
+from benchmarks.testbed import UNGUARDED, Testbed
 from floodward.lab import admin_page, system
+from floodward.openflow import pipeline
 
 _PORT = 8000
 _PAUSE_S = 0.05
@@ -72,7 +74,7 @@ def measure(options: Options) -> Iterator[Result]:
     for is_guarded in [False, True] * rounds:
         if is_guarded:
             testbed.guard()
-            admin_page.await_inspection(SWITCH)
+            wait_for("HTTP inspection", lambda: f"resubmit(,{pipeline.WEB})" in testbed.rules())
         else:
             testbed.unguard()
         delays[is_guarded] += [_visit(testbed, *turn) for turn in enumerate(islice(requests, count))]

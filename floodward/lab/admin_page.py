@@ -3,19 +3,15 @@
 import http.client
 import socketserver
 import threading
-import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from floodward.errors import FloodwardError
 from floodward.lab import system
 from floodward.lab.ordinary import PATIENCE_S, Device
-from floodward.openflow import pipeline
 
 PORT = 8080
 SERVED, RESET = "served", "reset"
-_INSPECTED_WITHIN_S = 120  # a worker's first start compiles the model
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -52,12 +48,3 @@ class AdminPage(socketserver.TCPServer):
             except (OSError, http.client.HTTPException):
                 return "no answer"
         return SERVED
-
-
-def await_inspection(switch: str) -> None:
-    deadline = time.monotonic() + _INSPECTED_WITHIN_S
-    command = ["ovs-ofctl", "-O", "OpenFlow13", "dump-flows", switch, f"table={pipeline.GATE}"]
-    while f"resubmit(,{pipeline.WEB})" not in system.run(*command):
-        if time.monotonic() > deadline:
-            raise FloodwardError(f"HTTP inspection did not start on switch {switch}")
-        time.sleep(0.1)

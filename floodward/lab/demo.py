@@ -154,7 +154,6 @@ class Demo:
     def _show_scripting(self) -> None:
         lab = self._lab
         browser, device = lab.members[0][1], lab.hubs[1]
-        admin_page.await_inspection(lab.subdomains[0].switches[0])
         page = admin_page.AdminPage(device)
         rows = display.table("From", "To", "Value of `name`", "Connection", "Handled")
         for value, expected in ((_SCRIPT, admin_page.RESET), (_NAME, admin_page.SERVED)):

@@ -42,6 +42,24 @@ def _cast(frames: Array, tickets: Array, verdicts: Array, roles: Array, ports: A
             roles[position] = 0
 
 
+@kernel
+def _presume(packets: Array, verdicts: Array) -> None:
+    """The switch took these for TCP. One that we cannot read as such may be built to slip past."""
+    for position in range(len(packets)):
+        verdicts[position] = PASS if packets[position].protocol == TCP else DROP
+
+
+@kernel
+def _hand_over(roles: Array, verdicts: Array) -> bool:
+    """Keep what the worker will release from being released here. Whether any of it was to be deferred."""
+    is_deferred = False
+    for position in range(len(verdicts)):
+        if roles[position] & WAITING:
+            is_deferred |= verdicts[position] == DEFER
+            verdicts[position] = DROP
+    return is_deferred
+
+
 class WebInspector:
     def __init__(self, settings: Settings, fabric: Fabric, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -53,12 +71,18 @@ class WebInspector:
         self._next_gate = 0.0
         self._packets = np.zeros(MAX_BATCH, PACKET)
         self._roles, self._in_ports = np.zeros(MAX_BATCH, np.uint8), np.zeros(MAX_BATCH, np.uint32)
+        self._verdicts = np.zeros(MAX_BATCH, np.uint8)
         self._out = np.empty(BUFFER_SIZE, np.uint8)
         self._notices = Notices(log)
         if self._ports:
             self._process.supervise()
-            nothing = Frames(self._out, np.zeros(0, FRAME))  # loads the kernels
-            self._select(nothing, self._packets[:0], np.zeros(0, wire.TICKET), self._roles[:0])
+            self._compile()
+
+    def _compile(self) -> None:
+        nothing, packets = Frames(self._out, np.zeros(0, FRAME)), self._packets[:0]
+        self._select(nothing, packets, np.zeros(0, wire.TICKET), self._verdicts)
+        _presume(packets, self._verdicts)
+        _hand_over(self._roles, self._verdicts[:0])
 
     def connect(self, switch: Switch) -> None:
         if self._is_open:
@@ -87,18 +111,15 @@ class WebInspector:
     def divert(self, switch: Switch, frames: Frames, packets: Array, tickets: Array, verdicts: Array) -> None:
         """Take the worker's share of the engine's packets. It releases those whose verdict is now DROP."""
         if self._is_open and (picked := self._select(frames, packets, tickets, verdicts)):
-            taken = self._roles[: len(packets)] & WAITING != 0
-            if (verdicts[taken] == DEFER).any():
+            if _hand_over(self._roles, verdicts):
                 hub.spawn_after(DEFER_S, self._submit, switch, picked)
             else:
                 self._submit(switch, picked)
-            verdicts[taken] = DROP
 
     def inspect(self, switch: Switch, frames: Frames, tickets: Array) -> None:
         """Segments to a web port. The switch cannot tell a bare ACK from data, so those go straight back."""
-        packets = parse(frames, self._packets)
-        # The switch took these for TCP. One that we cannot read as such may be built to slip past.
-        verdicts = np.where(packets["protocol"] == TCP, np.uint8(PASS), np.uint8(DROP))
+        packets, verdicts = parse(frames, self._packets), self._verdicts[: len(frames.records)]
+        _presume(packets, verdicts)
         self.divert(switch, frames, packets, tickets, verdicts)
         out = self._out
         size, _, _ = wire.write_releases(*frames, tickets, verdicts, out, pipeline.FORWARD, out, 0)

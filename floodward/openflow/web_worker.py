@@ -13,17 +13,15 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import astuple
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgpack
-import numpy as np
 
 from floodward import linux
-from floodward.detect.blocks import PASS
 from floodward.errors import FloodwardError
-from floodward.openflow import pipeline, rules, wire
+from floodward.openflow import pipeline, rules
 from floodward.openflow.pacing import Allowance, Notices
-from floodward.packets.batch import ethernet_frames
 from floodward.web.guard import Guard, Outcome
 from floodward.web.segments import CLIENT, Segment
 from floodward.web.selection import unpack
@@ -94,20 +92,22 @@ class Turns:
             del self._queues[client], self._sizes[client]
 
 
-def _releases(released: list[Segment]) -> bytes:
-    frames = ethernet_frames((0, segment.frame) for segment in released)
-    tickets = np.array([(segment.port, True, True) for segment in released], wire.TICKET)
-    verdicts = np.full(len(released), PASS, np.uint8)
-    out = np.empty(len(frames.buffer) + wire.SMALLEST_PACKET_IN * len(released), np.uint8)
-    size, _, _ = wire.write_releases(*frames, tickets, verdicts, out, pipeline.WEB, out, pipeline.WEB)
-    return out[:size].tobytes()
+@lru_cache(4096)
+def _empty_release(port: int) -> bytes:
+    return rules.packet_out(b"", [rules.Visit(pipeline.WEB)], port)
+
+
+def _release(segment: Segment) -> bytes:
+    """OS-Ken takes longer to build a message than a request takes to judge, so only the length is new."""
+    empty = _empty_release(segment.port)
+    return empty[:2] + (len(empty) + len(segment.frame)).to_bytes(2, "big") + empty[4:] + segment.frame
 
 
 def _packet_outs(outcome: Outcome) -> Iterable[tuple[int, bytes]]:
     by_switch = defaultdict(list)
     for segment in outcome.released:
-        by_switch[segment.switch].append(segment)
-    yield from ((switch, _releases(released)) for switch, released in by_switch.items())
+        by_switch[segment.switch].append(_release(segment))
+    yield from ((switch, b"".join(messages)) for switch, messages in by_switch.items())
     for segment, for_client, for_server in outcome.resets:
         yield segment.switch, rules.packet_out(for_client, [rules.Output(segment.port)])
         # As if from the client, so that the flood engine does not take the connection to be held open.
@@ -149,7 +149,6 @@ def main(descriptor: str, *ports: str) -> None:
         guard = Guard(Judge.load(), list(map(int, ports)))
     except FloodwardError as error:
         sys.exit(f"HTTP inspection cannot start: {error}")
-    _releases([])  # loads its kernel
     with socket.socket(fileno=int(descriptor)) as link, suppress(ConnectionError):
         link.setblocking(True)
         serve(link, guard)
