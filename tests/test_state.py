@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from floodward import state
 from floodward.errors import FloodwardError
 from floodward.state import Ban, Device, Host, OutsideBan, Place, Request, Store, database, journal
+from floodward.state.schema import as_json
 
 MAC = "02:00:00:00:00:01"
 DEVICE = Device(MAC, "it's; a --name", "waiting", learned=["10.0.0.1"], place=Place(2**64 - 1, 1, MAC, "p"))
@@ -46,6 +47,22 @@ def test_a_request_returns_once_its_effect_is_saved(tmp_path):
                 store.put(Device, request.macs[0], DEVICE)
             time.sleep(0.01)
         assert state.read(tmp_path, Device) == [DEVICE]
+
+
+def test_format_1_is_opened_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / state.DATABASE)) as database, database:
+        for table in ("devices", "blocks", "hosts", "outside_blocks", "attachments", "trunks", "counts"):
+            database.execute(f"CREATE TABLE {table} (key TEXT PRIMARY KEY, record TEXT NOT NULL)")
+        database.execute(
+            "CREATE TABLE requests (key INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL)"
+        )
+        database.execute("PRAGMA user_version = 1")
+        database.execute("INSERT INTO devices VALUES (?, ?)", [DEVICE.mac, as_json(DEVICE)])
+    assert (state.read(tmp_path, state.Case), state.read(tmp_path, Device)) == ([], [DEVICE])
+    status = state.Status("a", 1)
+    with closing(Store(tmp_path)) as store:
+        store.put(state.Status, status.key, status)
+    assert (state.read(tmp_path, state.Status), state.read(tmp_path, Device)) == ([status], [DEVICE])
 
 
 def test_a_later_format_is_refused(tmp_path):

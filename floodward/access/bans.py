@@ -149,9 +149,10 @@ class Bans:
     def lift(self, ban: Ban) -> None:
         self.changed(self._remove(ban))
 
-    def clear(self) -> None:
+    def clear(self, keep_manual: bool = False) -> None:
         for ban in list(self.in_force.values()):
-            self.lift(ban)
+            if not (keep_manual and ban.attack == MANUAL):
+                self.lift(ban)
         while self.ended:
             self.changed(self.ended.popitem()[1])
 

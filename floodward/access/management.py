@@ -13,6 +13,7 @@ from floodward.access.dot1x.supplicant import new_secret
 from floodward.access.inventory import Listing, listing
 from floodward.access.listings import Listings
 from floodward.access.registry import MAX_DEVICES, Registry
+from floodward.access.roster import Entry
 from floodward.config import CENTRE
 from floodward.errors import FloodwardError
 from floodward.state import Device, Host, Store
@@ -27,25 +28,32 @@ def known_devices(top: Path) -> list[Known]:
     return [Known(folder, one) for folder in state.folders(top) for one in state.read(folder, Device)]
 
 
+def is_called(one: Device | Host | Entry, who: str) -> bool:
+    return who == one.name or canonical_mac(who) == one.mac or who in one.addresses
+
+
 def find(top: Path, known: list[Known], who: str, shut_out: bool) -> list[Known]:
     """Every record of one device. Of several that fit, take the one that is, or is not, `shut_out`."""
-
-    def fits(one: Device | Host) -> bool:
-        return who == one.name or canonical_mac(who) == one.mac or who in one.addresses
-
-    found = [device for _, device in known if fits(device)]
+    found = [device for _, device in known if is_called(device, who)]
     if not found:
-        for host in (one for folder in state.folders(top) for one in state.read(folder, Host) if fits(one)):
+        hosts = (one for folder in state.folders(top) for one in state.read(folder, Host))
+        for host in (one for one in hosts if is_called(one, who)):
             raise FloodwardError(
                 f"{who!r} belongs to subdomain {host.home or host.subdomain}: give that one's --state-dir"
             )
         raise FloodwardError(f"no device {who!r} is known in {top}: see `floodward devices list`")
     found = [device for device in found if (device.revoked or not device.admitted) == shut_out] or found
+    mac = mac_among(found, who)
+    return [one for one in known if one.device.mac == mac]
+
+
+def mac_among(found: Sequence[Device | Entry], who: str) -> str:
+    """Of the devices that `who` fits, one that is present goes first."""
     found = [device for device in found if device.present] or found
     if len({device.mac for device in found}) > 1:
-        choices = ", ".join(f"{device.name} ({device.mac})" for device in found)
+        choices = ", ".join(sorted({f"{device.name} ({device.mac})" for device in found}))
         raise FloodwardError(f"{who!r} could be any of {choices}: give the MAC")
-    return [one for one in known if one.device.mac == found[0].mac]
+    return found[0].mac
 
 
 def approve(known: list[Known], chosen: list[Known]) -> None:

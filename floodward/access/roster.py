@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from floodward import state
-from floodward.state import Ban, Device, Host, OutsideBan
+from floodward.state import Ban, Device, Host, OutsideBan, Stranger
 
 Status = Literal["admitted", "waiting", "blocked", "revoked", "unauthenticated"]
 
@@ -55,9 +55,17 @@ def roster_of(folders: list[Path]) -> list[Entry]:
     entries: dict[tuple[str, str], Entry] = {}
     for folder in folders:
         running = state.in_use(folder)
+        statuses = state.read(folder, state.Status)
+        monitoring = {status.subdomain for status in statuses if status.monitor}
+        heard = {name for status in statuses for name in status.in_touch or ()}
         bans: dict[str | None, tuple[Ban, ...]] = {}
         for ban in known_blocks(folder):
-            bans[ban.mac] = (*bans.get(ban.mac, ()), ban)
+            if ban.subdomain not in monitoring:
+                bans[ban.mac] = (*bans.get(ban.mac, ()), ban)
+        for stranger in state.read(folder, Stranger) if running else ():
+            entries.setdefault(
+                (stranger.subdomain, stranger.mac), _waiting(stranger, stranger.subdomain in heard)
+            )
         for host in state.read(folder, Host):
             entry = _entry(replace(host, bans=bans.get(host.mac, ())), None, running)
             entries.setdefault((host.subdomain, host.mac), entry)
@@ -84,6 +92,23 @@ def _status(host: Host, device: Device | None, ban: Ban | None) -> Status:
     if device and not device.admitted:
         return "waiting"
     return "unauthenticated" if host.secured and not host.present else "admitted"
+
+
+def _waiting(stranger: Stranger, is_heard: bool) -> Entry:
+    return Entry(
+        name=stranger.name,
+        mac=stranger.mac,
+        addresses=list(stranger.addresses),
+        status="waiting",
+        authentication="MAC",
+        subdomain=stranger.subdomain,
+        remote=True,
+        present=stranger.present and is_heard,
+        port=stranger.port,
+        attack=None,
+        blocked_since=None,
+        blocked_until=None,
+    )
 
 
 def _entry(host: Host, device: Device | None, running: bool) -> Entry:

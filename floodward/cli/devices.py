@@ -15,6 +15,7 @@ from floodward.cli.terminal import (
     json_option,
     print_json,
     print_table,
+    say,
     state_dir_option_with,
 )
 from floodward.errors import FloodwardError
@@ -112,14 +113,26 @@ def revoke(names: tuple[str, ...], state_dir: Path) -> None:
 @state_dir_option
 def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     """Admit waiting or revoked devices, given by name, MAC or address."""
+    from floodward import state
     from floodward.access import management
     from floodward.access.roster import roster
+    from floodward.console.actions import admit
+    from floodward.console.site import Site
 
     if bool(names) == everyone:
         raise click.UsageError("give either the devices' names or --all")
     known = management.known_devices(state_dir)
     chosen = [one for one in known if everyone and not one.device.admitted]
+    site = Site(state.folders(state_dir))
+    strangers = [one for one in roster(state_dir) if one.remote and one.status == "waiting"]
+    in_touch = {name for view in site.running for name in view.reach}
+    afar = [one for one in strangers if everyone and one.subdomain in in_touch]
     for name in names:
+        fitting = [one for one in strangers if management.is_called(one, name)]
+        if fitting and not any(management.is_called(device, name) for _, device in known):
+            mac = management.mac_among(fitting, name)
+            afar += [one for one in fitting if one.mac == mac]
+            continue
         found = management.find(state_dir, known, name, shut_out=True)
         chosen += [one for one in found if one.device.revoked or not one.device.admitted] or found
     management.approve(known, chosen)
@@ -131,7 +144,11 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
         )
         if until := blocked_until.get(device.mac):
             click.echo(f"It stays blocked {_until(until)}. `floodward unblock {device.mac}` lifts that.")
-    if not chosen:
+    if afar:
+        admit(site, afar)
+    for stranger in afar:
+        say(f"Admitted {stranger.name} ({stranger.mac}) in subdomain {stranger.subdomain}.")
+    if not (chosen or afar):
         click.echo(f"No device is waiting in {state_dir}. A device is listed once it has sent something.")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from floodward import state
 from floodward.access.addresses import canonical_mac, is_device_address
 from floodward.access.allowlist import AllowList
+from floodward.access.roster import Entry
 from floodward.console import offline
 from floodward.console.files import MISTAKES, evidence_path
 from floodward.console.shapes import Block, Done
@@ -29,6 +30,11 @@ def ask(view: View, request: Request) -> None:
 
 def done(site: Site, message: str, blocks: list[Block] | None = None) -> Done:
     note = "" if site.running else " No controller is running: the switch follows once it starts."
+    pardons = (
+        {key: one for view in site.again().running for key, one in view.pardons.items()} if blocks else {}
+    )
+    if absent := ", ".join(sorted({one.subdomain for one in blocks or () if one.id in pardons})):
+        note += f" Subdomain {absent} is out of touch: its own switches follow once it is back."
     return Done(message + note, blocks or [])
 
 
@@ -85,6 +91,7 @@ def lift(site: Site, blocks: list[Block], whole_senders: bool) -> list[Block]:
     for name in {block.subdomain for block in blocks}:
         own = [view for view in site.current if not view.is_centre and view.status.subdomain == name]
         on_bus = [view for view in site.running if view.status.in_touch is not None]
+        on_bus.sort(key=lambda view: not view.status.in_touch)
         if not (own or on_bus):
             raise FloodwardError(f"no controller is running that could ask subdomain {name} to lift it")
         asked |= {view.folder: view for view in own or on_bus[:1]}
@@ -95,8 +102,8 @@ def lift(site: Site, blocks: list[Block], whole_senders: bool) -> list[Block]:
         lambda now: (
             not any(one.id in current and one.is_current for view in now.current for one in view.blocks)
         ),
-        f"the block is not yet lifted everywhere. Subdomain {owners} imposed it, and every controller must "
-        "be in touch with the centre to hear that it is lifted: see `floodward status`",
+        f"the block of subdomain {owners} is not yet lifted everywhere. A controller must be in touch "
+        "with the centre to hear of it: see `floodward status`, and try again",
     )
     ended = {block.id: block for block in after.blocks}
     return [ended.get(one.id) or one.as_lifted() for one in blocks if one.id in current]
@@ -197,20 +204,28 @@ def evidence(site: Site, block_id: str) -> str:
     return explained.evidence
 
 
-def approve(site: Site, mac: str) -> Done:
-    def waiting(now: Site) -> dict[str, str]:
-        entries = (one for view in now.current for one in view.devices if one.status == "waiting")
-        return {one.subdomain: one.name for one in entries if one.mac == canonical_mac(mac)}
+def _waiting(site: Site) -> list[Entry]:
+    return [one for view in site.current for one in view.devices if one.status == "waiting"]
 
-    names = waiting(site)
-    if not names:
+
+def approve(site: Site, mac: str) -> Done:
+    chosen = [one for one in _waiting(site) if one.mac == canonical_mac(mac)]
+    if not chosen:
         raise UnknownError(f"no device with the MAC {mac!r} is waiting")
-    for subdomain in names:
-        state.submit(
-            site.way_to(subdomain).folder, Request("approve", (canonical_mac(mac) or "",), subdomain)
-        )
-    site.once(lambda now: not waiting(now), "its subdomain has not confirmed the approval")
-    return done(site, f"Admitted {next(iter(names.values()))}.")
+    admit(site, chosen)
+    return done(site, f"Admitted {chosen[0].name}.")
+
+
+def admit(site: Site, strangers: list[Entry]) -> None:
+    chosen = {(one.subdomain, one.mac) for one in strangers}
+    ways = {subdomain: site.way_to(subdomain) for subdomain, _ in chosen}
+    for subdomain, view in ways.items():
+        macs = tuple(mac for name, mac in chosen if name == subdomain)
+        state.submit(view.folder, Request("approve", macs, subdomain))
+    site.once(
+        lambda now: chosen.isdisjoint((one.subdomain, one.mac) for one in _waiting(now)),
+        "its subdomain has not confirmed the approval",
+    )
 
 
 def load_model(site: Site, model: str) -> Done:
@@ -224,7 +239,7 @@ def load_model(site: Site, model: str) -> Done:
         status = _once_loaded(view)
         if status.model_fault:
             raise FloodwardError(f"{status.model_fault} The model {status.model} stays in use.")
-    return Done(f"The model {model} votes from now on. To keep it after a restart, give --model.")
+    return Done(f"The model {model} votes from now on, and after a restart with the same --model.")
 
 
 def _once_loaded(view: View) -> Status:

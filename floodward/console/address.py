@@ -8,7 +8,7 @@ TOKEN = "token"
 
 
 def read_token(folder: Path) -> str:
-    return (folder / TOKEN).read_text().strip()
+    return (folder / TOKEN).read_text(errors="replace").strip()
 
 
 def url_of(folder: Path) -> str | None:

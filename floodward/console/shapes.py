@@ -61,7 +61,8 @@ class Block(msgspec.Struct, frozen=True):
     @property
     def is_current(self) -> bool:
         """In force, or it would be but for monitor mode."""
-        return self.state == "active" or (self.state == "monitored" and (self.until or 0) > time.time())
+        is_over = self.until is not None and self.until <= time.time()
+        return self.state == "active" or (self.state == "monitored" and not is_over)
 
     def as_lifted(self) -> "Block":
         return msgspec.structs.replace(self, state="lifted", until=time.time())

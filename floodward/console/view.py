@@ -12,27 +12,10 @@ from floodward.access.roster import Entry, roster_of
 from floodward.config import CENTRE
 from floodward.console import shapes
 from floodward.console.files import evidence_path
-from floodward.state import FOREVER, Allowed, Ban, Case, Host, OutsideBan, Sample, Status, Stranger, XssAlert
+from floodward.state import FOREVER, Allowed, Ban, Case, Host, OutsideBan, Pardon, Sample, Status, XssAlert
 from floodward.state.reports import TRAFFIC_KEPT_S
 
 MAX_ALERTS = 1000
-
-
-def _as_entry(stranger: Stranger, is_heard: bool) -> Entry:
-    return Entry(
-        name=stranger.name,
-        mac=stranger.mac,
-        addresses=list(stranger.addresses),
-        status="waiting",
-        authentication="MAC",
-        subdomain=stranger.subdomain,
-        remote=True,
-        present=stranger.present and is_heard,
-        port=stranger.port,
-        attack=None,
-        blocked_since=None,
-        blocked_until=None,
-    )
 
 
 class View:
@@ -64,8 +47,7 @@ class View:
     @cached_property
     def roster(self) -> list[Entry]:
         """Other subdomains' devices too."""
-        strangers = state.read(self.folder, Stranger)
-        return roster_of([self.folder]) + [_as_entry(one, one.subdomain in self.reach) for one in strangers]
+        return roster_of([self.folder])
 
     @cached_property
     def devices(self) -> list[Entry]:
@@ -80,8 +62,8 @@ class View:
         return sorted(state.read(self.folder, XssAlert), key=lambda alert: -alert.time)[:MAX_ALERTS]
 
     @cached_property
-    def own_bans(self) -> list[Ban]:
-        return state.read(self.folder, Ban)
+    def pardons(self) -> dict[str, Pardon]:
+        return {pardon.ban.id: pardon for pardon in state.read(self.folder, Pardon)}
 
     @cached_property
     def _cases(self) -> dict[tuple[str, str], Case]:
@@ -93,7 +75,7 @@ class View:
         relayed = [ban for host in hosts for ban in host.bans]
         relayed += [record.ban for record in state.read(self.folder, OutsideBan)]
         bans = {(ban.subdomain, ban.id): ban for ban in relayed}
-        bans |= {(self.status.subdomain, ban.id): ban for ban in self.own_bans}
+        bans |= {(self.status.subdomain, ban.id): ban for ban in state.read(self.folder, Ban)}
         names = {host.mac: host.name for host in hosts}
         if any(ban.mac and key not in self._cases for key, ban in bans.items()):
             names |= {device.mac: device.name for device in state.read(self.folder, state.Device)}
@@ -178,10 +160,11 @@ class View:
     ) -> shapes.Block:
         ban = case.ban if case else stored
         assert ban
-        lifted = case.lifted if case else None
+        lifted = self.pardons[ban.id].time if ban.id in self.pardons else case.lifted if case else None
         standing: shapes.BlockState = "expired"
         if stored and stored.until > self.now:
-            standing, lifted = "active", None
+            is_resting = self.status.monitor and subdomain == self.status.subdomain
+            standing, lifted = "monitored" if is_resting else "active", None
         elif lifted:
             standing = "lifted"
         elif case and case.monitored:

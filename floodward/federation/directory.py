@@ -9,7 +9,7 @@ from floodward.federation.ledger import occupied_by
 from floodward.federation.messages import Record
 from floodward.openflow.enforcer import reason_for
 from floodward.openflow.pacing import Notices
-from floodward.state import Attachment, Ban, Host, OutsideBan, Store
+from floodward.state import Attachment, Ban, Host, OutsideBan, Pardon, Store
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +20,14 @@ class Directory:
         self._here = here
         self.changed: Callable[[Record | None, Record | None], None] = lambda old, new: None
         self.hosts: dict[str, Host] = {}
-        self.others: dict[str, OutsideBan | Attachment] = {}
+        self.others: dict[str, OutsideBan | Pardon | Attachment] = {}
         self._store = store
         self._by_address: dict[str, tuple[Host, ...]] = {}
         self._notices = Notices(log)
         for host in state.read(store.folder, Host):
             self._index(host.key, host)
         self.others |= {one.key: one for one in state.read(store.folder, OutsideBan)}
+        self.others |= {one.key: one for one in state.read(store.folder, Pardon)}
         self.others |= {one.key: one for one in state.read(store.folder, Attachment)}
 
     def __iter__(self) -> Iterator[Record]:
@@ -81,7 +82,7 @@ class Directory:
             self.hosts[key] = record
             for address in occupied_by(record):
                 self._by_address[address] = (*self.occupants(address), record)
-        elif isinstance(record, OutsideBan | Attachment):
+        elif isinstance(record, OutsideBan | Pardon | Attachment):
             self.others[key] = record
 
     def _announce(self, ban: Ban, sender: str) -> None:

@@ -22,7 +22,7 @@ from floodward.federation.reports import as_told
 from floodward.federation.shared_blocks import SharedBlocks
 from floodward.openflow.questions import Question
 from floodward.openflow.subdomain import Subdomain
-from floodward.state import Ban, Host, OutsideBan, Place, Report, Request
+from floodward.state import Ban, Host, OutsideBan, Pardon, Place, Report, Request
 
 log = logging.getLogger(__name__)
 
@@ -162,7 +162,10 @@ class Member(Subdomain):
             if home_of(record) == self._name:
                 device = self.registry.devices.get(key)
                 record = record if device and device.admitted and not device.revoked else None
-        elif not isinstance(record, OutsideBan) or record.ban.subdomain == self._name:
+        elif isinstance(record, Pardon) and record.subdomain == self._name:
+            self.orders.obey(Request("unblock", ids=(record.ban.id,)), "the centre")
+            record = None
+        elif not isinstance(record, OutsideBan | Pardon) or record.ban.subdomain == self._name:
             record = None
         self._directory.put(key, record)
 

@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from floodward.config import CENTRE
-from floodward.state import Attachment, Host, Mac, OutsideBan, Request, Text
+from floodward.state import Attachment, Host, Mac, OutsideBan, Pardon, Request, Text
 
 VERSION = 3
 BUCKETS = 64
@@ -29,7 +29,7 @@ class Told(msgspec.Struct, frozen=True, tag=True):
         return f"{self.subdomain}/{self.table}/{self.name}"
 
 
-Record: TypeAlias = Host | OutsideBan | Attachment | Told
+Record: TypeAlias = Host | OutsideBan | Pardon | Attachment | Told
 BucketNumber = Annotated[int, msgspec.Meta(ge=0, lt=BUCKETS)]
 
 

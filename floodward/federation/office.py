@@ -17,10 +17,11 @@ from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import Ledger, claims_behind, home_of
 from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record, Told
+from floodward.federation.pardons import Pardons, claim_key
 from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records, Resync
 from floodward.federation.reports import Reports
 from floodward.openflow.pacing import Allowance, Notices
-from floodward.state import Attachment, Host, OutsideBan, Place
+from floodward.state import Attachment, Host, OutsideBan, Place, Request
 
 LAPSE_AFTER_S = 600
 # Until the subdomains have had this long to speak, what the centre remembers may be out of date.
@@ -56,6 +57,7 @@ class Office:
         self._fabric = backbone.fabric
         self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), hub.spawn)
         self._ledger = Ledger(directory.hosts.values(), self._decide, bus.address.has_user)
+        self._pardons = Pardons(directory, self._decide)
         self._peers: dict[str, _Peer] = {}
         self._resyncs: dict[str, Resync] = {}
         self._notices = Notices(log)
@@ -132,8 +134,16 @@ class Office:
             ):
                 to = message.request.subdomain
                 self._say(channel_to(to) if to else TO_ALL, message)
+                if message.request.action == "unblock":
+                    self._lift_for_the_absent(message.request)
             case messages.Evidence(block_id, capture):
                 self._reports.keep_evidence(sender, block_id, capture)
+
+    def _lift_for_the_absent(self, request: Request) -> None:
+        if absent := self._peers.keys() - self.in_touch:
+            for ban in self._pardons.grant(request, absent):
+                key = claim_key(ban)
+                self._claimed(ban.subdomain, key, self._peers[ban.subdomain].claims.records.get(key))
 
     def _resync(self, name: str) -> None:
         for bucket in self._decisions.answer(self._resyncs[name].due()):
@@ -154,6 +164,7 @@ class Office:
             self._ledger.set_standing(name, is_heard=False, has_lapsed=False)
             for record in peer.claims.records:
                 self._claimed(name, record.key, None)
+            self._pardons.settle(name, Records())
             if attachment := self._attachment(name):
                 self._decide(attachment.key, None)
             log.info("forgot subdomain %s", name)
@@ -180,6 +191,7 @@ class Office:
         if key.startswith(f"{name}/"):
             self._reports.put(key, record if isinstance(record, Told) else None)
             return
+        record = self._pardons.applied_to(name, record)
         if key.startswith(f"{name} "):  # of an OutsideBan
             self._decide(key, record)
             return
@@ -242,6 +254,8 @@ class Office:
         # A subdomain that is back must first have said what has changed.
         peer.is_heard, peer.has_lapsed = is_heard, has_lapsed or (peer.has_lapsed and not is_heard)
         self._ledger.set_standing(name, peer.is_heard, peer.has_lapsed)
+        if is_heard:
+            self._pardons.settle(name, peer.claims.records)
 
     def _attachment(self, name: str) -> Attachment | None:
         record = self._directory.others.get(Attachment.key_of(name))

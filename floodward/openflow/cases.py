@@ -21,7 +21,7 @@ from floodward.detect.explain import Explainer
 from floodward.openflow.events import EventUnblock
 from floodward.openflow.models import Models
 from floodward.openflow.outlets import Outlets
-from floodward.state import Ban, Case
+from floodward.state import MANUAL, Ban, Case
 from floodward.state.reports import Feature, Vote
 
 OPENED_PER_TICK = 8
@@ -74,6 +74,8 @@ class Cases:
         for ban in list(bans.in_force.values())[-MAX_CASES:]:
             if ban.id not in book.cases:  # it was made while no controller ran, or just before a kill
                 book.put(self._case_of(ban))
+            elif ban.attack == MANUAL:  # it rests in monitor mode
+                book.amend(ban.id, monitored=settings.monitor)
         for case in list(book.cases.values()):
             if not case.lifted and case.ban.until > time.time() and case.key not in self._keys:
                 book.amend(case.key, lifted=time.time())

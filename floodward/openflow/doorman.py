@@ -6,6 +6,7 @@ So no request takes time from the loop, and a controller that nobody asks spends
 import contextlib
 import errno
 import logging
+import re
 import secrets
 import select
 import socket
@@ -25,7 +26,7 @@ from floodward.openflow.pacing import Notices
 
 HEARTBEAT_S = 1
 LONGEST_PAUSE_S = 60
-_SHORTEST_TOKEN = 16
+_USABLE_TOKEN = re.compile(r"[!-~]{16,}")
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class Doorman:
 
     def _provide_token(self) -> None:
         path = self._folder / TOKEN
-        if path.exists() and len(read_token(self._folder)) >= _SHORTEST_TOKEN:
+        if path.exists() and _USABLE_TOKEN.fullmatch(read_token(self._folder)):
             keep_private(path)
         else:
             write_private(path, f"{secrets.token_urlsafe()}\n".encode(), lasting=False)
@@ -89,8 +90,9 @@ class Doorman:
             select.select([door], [], [])
             started = time.monotonic()
             try:
+                self._provide_token()  # the file may have been emptied since, and that would let anyone in
                 cause = f"exit status {self._run_server(door.fileno())}"
-            except OSError as error:
+            except (OSError, FloodwardError) as error:
                 cause = str(error)
             self._notices.warn("ended", "the HTTP server has ended (%s); the next request starts it", cause)
             # The connection that started it may still be waiting, and would start a failing one for ever.

@@ -60,6 +60,11 @@ class Models:
     def load(self, name: str) -> None:
         self._background.start(partial(_prepare, name), lambda result: self._use(name, *result))
 
+    def resume(self, name: str) -> None:
+        """Go back to the model that was chosen before the restart, so that no other votes meanwhile."""
+        log.info("`floodward model` chose %s in place of %s", name, self.name)
+        self._use(name, *_prepare(name))
+
     def tick(self) -> None:
         self._background.collect()
         if self.name not in SHIPPED and not len(self._background) and time.monotonic() >= self._next_look:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from floodward import state
 from floodward.access.bans import Bans
 from floodward.access.registry import Registry
 from floodward.config import Settings
@@ -31,6 +32,13 @@ log = logging.getLogger(__name__)
 
 def _is_in(device: Device) -> bool:
     return device.admitted and device.present and not device.revoked
+
+
+def mark_as_starting(store: Store) -> None:
+    """Or, while the detector loads, commands would take the last controller's port and counts for ours."""
+    for last in state.read(store.folder, Status):
+        lasting = {field: getattr(last, field) for field in ("config", "monitor", "model", "model_flag")}
+        store.put(Status, last.key, Status(last.subdomain, 0, **lasting))
 
 
 class Reporter:
@@ -62,6 +70,9 @@ class Reporter:
         self._counts: Counts | None = None
         self._next_counts, self._second = 0.0, 0
         enforcer.voted, enforcer.dropped_connection = self.cases.voted, self.cases.dropped_connection
+        for last in state.read(store.folder, Status):
+            if last.model_flag == settings.model != last.model:
+                self.models.resume(last.model)
 
     def start(self) -> None:
         self.outlets.start()
@@ -144,6 +155,7 @@ class Reporter:
             switches=len(self._fabric.switches),
             monitor=self._settings.monitor,
             model=models.name,
+            model_flag=self._settings.model,
             model_loads=models.loads,
             model_fault=models.fault,
             forwarded_per_s=forwarded_per_s,

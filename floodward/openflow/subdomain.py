@@ -28,12 +28,12 @@ from floodward.openflow.orders import Orders
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.port_access import PortAccess
 from floodward.openflow.questions import Question, Turns, read_question
-from floodward.openflow.reporter import Reporter
+from floodward.openflow.reporter import Reporter, mark_as_starting
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
 from floodward.openflow.web_inspector import WebInspector
 from floodward.packets.batch import Frames, ethernet_frames
-from floodward.state import Ban, Device, Place, Store
+from floodward.state import MANUAL, Ban, Device, Place, Store
 
 UPKEEP_EVERY_S = 0.25
 GATE_EVERY_S = 0.5
@@ -51,6 +51,7 @@ class Subdomain:
         listings = Listings(settings.devices, settings.state_dir, settings.name)
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)
+        mark_as_starting(store)
         log.info("loading the detector; the first start compiles it, which can take a minute")
         self._engine = Engine(model, policy=settings.policy, allowed=self.allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
@@ -94,7 +95,7 @@ class Subdomain:
         self.fabric.remember((device.place for device in devices if device.place), up)
         self.port_access.apply_inventory()
         if self.settings.monitor:
-            self.bans.clear()
+            self.bans.clear(keep_manual=True)
         self.orders.lift_allowed()
 
     def start(self) -> None:
@@ -256,7 +257,8 @@ class Subdomain:
 
     def _ban_changed(self, ban: Ban) -> None:
         stands = ban.key in self.bans.in_force or ban.key in self.bans.ended
-        self.store.put(Ban, ban.key, ban if stands and not self.settings.monitor else None)
+        is_real = ban.attack == MANUAL or not self.settings.monitor
+        self.store.put(Ban, ban.key, ban if stands and is_real else None)
         self._enforcer.update(ban)
         if not stands and ban.source:
             self._engine.forgive(ip_address(ban.source))

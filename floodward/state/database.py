@@ -11,7 +11,7 @@ import msgspec
 
 from floodward import home
 from floodward.errors import FloodwardError
-from floodward.state.schema import REQUESTS, TABLES, VERSION, Changes, from_json
+from floodward.state.schema import READABLE, REQUESTS, TABLES, VERSION, Changes, from_json
 
 DATABASE = "floodward.db"
 DAMAGED = "damaged.db"
@@ -54,9 +54,24 @@ def opened(folder: Path, only_to_read: bool = False) -> Iterator[sqlite3.Connect
     address = f"{path.absolute().as_uri()}?{'immutable=1' if alone else 'mode=rw'}"
     with explained(path), closing(sqlite3.connect(address, timeout=BUSY_FOR_S, uri=True)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version != VERSION:
+        if version not in READABLE:
             raise FloodwardError(f"{path} has format {version}; this Floodward reads format {VERSION}")
+        if version != VERSION:
+            _add_tables(database)
         yield database
+
+
+def _add_tables(database: sqlite3.Connection) -> None:
+    tables = "".join(
+        f"CREATE TABLE IF NOT EXISTS {table} (key TEXT PRIMARY KEY, record TEXT NOT NULL);"
+        for table in TABLES.values()
+    )
+    database.executescript(
+        f"BEGIN IMMEDIATE; {tables}"
+        f"CREATE TABLE IF NOT EXISTS {REQUESTS} "
+        "(key INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);"
+        f"PRAGMA user_version = {VERSION}; COMMIT;"
+    )
 
 
 def create(folder: Path) -> None:
@@ -64,15 +79,9 @@ def create(folder: Path) -> None:
     draft = folder / "draft.db"
     remove(folder)
     remove(folder, draft.name)
-    tables = "".join(
-        f"CREATE TABLE {table} (key TEXT PRIMARY KEY, record TEXT NOT NULL);" for table in TABLES.values()
-    )
     with explained(folder / DATABASE), closing(sqlite3.connect(draft)) as database:
-        database.executescript(
-            f"BEGIN; {tables}"
-            f"CREATE TABLE {REQUESTS} (key INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);"
-            f"PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL;"
-        )
+        _add_tables(database)
+        database.execute("PRAGMA journal_mode = WAL")
     os.lchown(draft, *home.owner_in(folder))  # SQLite gives its side files to this file's owner
     draft.rename(folder / DATABASE)
 

@@ -16,7 +16,7 @@ import msgspec
 
 from floodward import home
 from floodward.state.database import DamagedError, explained
-from floodward.state.schema import REQUESTS, TABLES, VERSION, Changes
+from floodward.state.schema import READABLE, REQUESTS, TABLES, VERSION, Changes
 
 LINK = "journal"
 MEMORY = Path("/dev/shm")
@@ -50,7 +50,7 @@ def read(folder: Path) -> Changes:
     with explained(folder / LINK):
         for line in content.split(b"\n")[:-1]:  # a kill can cut the last line short
             version, table, key, record = msgspec.json.decode(line, type=tuple[int, str, str, str | None])
-            if version != VERSION or table not in (*TABLES.values(), REQUESTS):
+            if version not in READABLE or table not in (*TABLES.values(), REQUESTS):
                 raise DamagedError(folder / LINK, f"format {version}, table {table!r}")
             changes[table, key] = record
     return changes

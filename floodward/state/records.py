@@ -133,6 +133,21 @@ class OutsideBan(msgspec.Struct, frozen=True, tag=True):
         return f"{self.ban.subdomain} {self.ban.key}"
 
 
+class Pardon(msgspec.Struct, frozen=True, tag=True):
+    """A block that was lifted while its subdomain was out of touch, until that one has lifted it too."""
+
+    ban: Ban
+    time: float
+
+    @property
+    def subdomain(self) -> str:
+        return self.ban.subdomain
+
+    @property
+    def key(self) -> str:
+        return f"pardon:{self.subdomain}:{self.ban.id}"
+
+
 class Attachment(msgspec.Struct, frozen=True, tag=True):
     """The backbone port behind which the centre has found a subdomain."""
 

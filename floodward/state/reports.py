@@ -40,7 +40,7 @@ class Case(msgspec.Struct, frozen=True):
     ban: Ban
     name: str | None  # this and the next: of the device, when it was blocked
     port: str | None
-    monitored: bool = False  # in monitor mode, so it never had a rule
+    monitored: bool = False  # in monitor mode, so it has no rule
     model: str = ""
     packet: Packet | None = None  # the attack's last before the block
     votes: tuple[Vote, ...] = ()
@@ -131,6 +131,7 @@ class Status(msgspec.Struct, frozen=True):
     switches: Count = 0
     monitor: bool = False
     model: str = ""
+    model_flag: str = ""  # the --model that it was started with
     model_loads: Count = 0  # attempts since the start
     model_fault: str = ""  # why the last one was refused
     forwarded_per_s: float = 0

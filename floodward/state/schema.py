@@ -6,10 +6,11 @@ from typing import TypeAlias, TypeVar
 
 import msgspec
 
-from floodward.state.records import Attachment, Ban, Counts, Device, Host, OutsideBan, Trunk
+from floodward.state.records import Attachment, Ban, Counts, Device, Host, OutsideBan, Pardon, Trunk
 from floodward.state.reports import Allowed, Case, Sample, Status, Stranger, XssAlert
 
-VERSION = 2
+VERSION = 3
+READABLE = range(1, VERSION + 1)  # the earlier formats only lack some tables
 
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 TABLES: dict[type[msgspec.Struct], str] = {
@@ -17,6 +18,7 @@ TABLES: dict[type[msgspec.Struct], str] = {
     Ban: "blocks",
     Host: "hosts",
     OutsideBan: "outside_blocks",
+    Pardon: "pardons",
     Attachment: "attachments",
     Trunk: "trunks",
     Counts: "counts",
@@ -52,7 +54,7 @@ def _addresses_in(record: msgspec.Struct) -> Iterator[str]:
             yield from record.addresses + record.fixed
             for ban in record.bans:
                 yield from _addresses_in(ban)
-        case OutsideBan() | Case():
+        case OutsideBan() | Pardon() | Case():
             yield from _addresses_in(record.ban)
         case Ban():
             yield from filter(None, (record.source, record.target))

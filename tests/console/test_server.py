@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import time
 from importlib import resources
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -44,16 +46,20 @@ class Controller:
             f"allow = 192.0.2.9\nhttp = 127.0.0.1:{self.busy.getsockname()[1]}\n"
         )
 
-    def start(self):
+    def start(self, *flags):
         with socket.create_server(("127.0.0.1", 0)) as spare:
             port = spare.getsockname()[1]
         command = [sys.executable, "-m", "floodward.openflow.launcher", "floodward.controller.subdomain"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, f"--config-file={self.config}", f"--ofp-tcp-listen-port={port}"], stderr=log
+                [*command, f"--config-file={self.config}", f"--ofp-tcp-listen-port={port}", *flags],
+                stderr=log,
             )
+        self.while_starting = set()
         while "ready:" not in self.log.read_text():
             assert self.process.poll() is None, self.log.read_text()
+            if "loading the detector" in self.log.read_text():
+                self.while_starting.add(url_of(self.folder))
             time.sleep(0.03)
         self.url, self.token = url_of(self.folder), read_token(self.folder)
         self.address = "127.0.0.1", urlsplit(self.url).port
@@ -161,6 +167,8 @@ def test_metrics_pass_promtool_and_name_nobody(controller):
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     assert all(line.startswith(("floodward_", "# ")) for line in text.splitlines())
     assert 'floodward_active_blocks{subdomain=""} 1.0' in text
+    documented = Path(__file__).parents[2].joinpath("docs/api.md").read_text()
+    assert all(f"`{name}`" in documented for name in re.findall(r"^floodward_(\w+)", text, re.MULTILINE))
     assert not any(secret in text for secret in ("camera", "10.0.0.1", CAMERA))
     (lifted,) = controller.ask("/api/v1/unblock", "POST", json={"who": "10.0.0.1"}).json()["blocks"]
     assert (lifted["name"], lifted["state"]) == ("camera", "lifted")
@@ -182,10 +190,16 @@ def test_slow_clients_hold_up_nobody_and_a_dead_server_comes_back(controller):
         assert "Blocked lamp" in controller.run("block", "lamp")
         assert "Unblocked lamp" in controller.run("unblock", "lamp")
     finally:
+        (controller.folder / "token").write_text("")
         os.kill(server, signal.SIGKILL)
     controller.session.close()
     eventually(lambda: "the HTTP server has ended" in controller.log.read_text())
     assert controller.ask("/healthz").ok
+    assert (
+        controller.ask("/api/v1/status", token=False, headers={"Authorization": "Bearer"}).status_code == 401
+    )
+    controller.token = read_token(controller.folder)
+    assert controller.ask("/api/v1/status").ok
 
 
 def test_a_model_is_replaced_while_it_runs_and_a_bad_one_is_refused(controller):
@@ -231,3 +245,24 @@ def test_blocks_and_the_allow_list_outlast_a_kill(controller):
     controller.run("allow", "--remove", "10.0.0.2")
     assert "--allow" in controller.run("allow", "--remove", "192.0.2.9", status=1)
     controller.run("block", "lamp")
+
+
+def test_monitor_mode_keeps_blocks_made_by_hand_and_a_restart_keeps_the_model(controller):
+    def standing():
+        devices = controller.run("devices", "list", "--json")
+        blocks = {one["source"]: one["state"] for one in controller.run("blocks", "--json")}
+        model = controller.run("status", "--json")["controllers"][0]["subdomains"][0]["model"]
+        return blocks.get("10.0.0.1"), blocks.get("192.0.2.77"), devices[0]["status"], model
+
+    for words in ("block camera", "block 192.0.2.77", "model paper"):
+        controller.run(*words.split())
+    controller.stop()
+    (controller.folder / "token").write_bytes(b"\xff" * 40)
+    controller.start("--monitor")
+    assert controller.while_starting <= {None, controller.url}
+    assert controller.ask("/api/v1/status").ok
+    assert standing() == ("monitored", "monitored", "admitted", "paper")
+    controller.run("unblock", "192.0.2.77")
+    controller.stop()
+    controller.start("--model=default")
+    assert standing() == ("active", None, "blocked", "default")

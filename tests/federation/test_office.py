@@ -2,12 +2,15 @@ from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
+from msgspec.structs import replace
 
+from floodward import state
+from floodward.access.roster import known_blocks
 from floodward.federation.directory import Directory
-from floodward.federation.messages import BUCKETS, Bucket, Want
+from floodward.federation.messages import BUCKETS, Bucket, Changes, Order, Pulse, Want
 from floodward.federation.office import Office
 from floodward.federation.replica import Records
-from floodward.state import Host, Store
+from floodward.state import FOREVER, Ban, Host, OutsideBan, Pardon, Request, Store
 
 MAC = "02:00:00:00:00:01"
 
@@ -41,3 +44,38 @@ def test_a_subdomain_that_keeps_asking_for_everything_is_answered_at_a_pace(tmp_
         clock.return_value += 60
         office.tick()
         assert buckets_sent() == 6 * BUCKETS
+
+
+@pytest.mark.parametrize("mac", [MAC, None])
+def test_a_block_lifted_while_its_subdomain_is_away_does_not_come_back(tmp_path, monkeypatch, mac):
+    monkeypatch.setattr("floodward.federation.office.hub", Mock())
+    ban = Ban(mac or "key", "a", "sender", "flood", "drop", mac, {}, "10.0.0.1", None, 0.0, 1.0, FOREVER, 1)
+
+    def hear_from_a(*bans):
+        claims = [Host("a", MAC, "cam", (), True, bans)] if mac else list(map(OutsideBan, bans))
+        office.receive("a", Changes(claims, [OutsideBan(ban).key]))
+
+    def blocks_and_pardons():
+        return known_blocks(tmp_path), [pardon.ban for pardon in state.read(tmp_path, Pardon)]
+
+    def pulse():
+        office.receive("a", Pulse("", office._peers["a"].claims.records.digests))
+
+    def new_office():
+        directory = Directory(store)
+        return Office(Mock(), Records(directory), directory, Mock(), [])
+
+    with closing(Store(tmp_path)) as store:
+        office = new_office()
+        hear_from_a(ban)
+        office.receive("b", Order("b", Request("unblock", ids=("another",))))
+        assert blocks_and_pardons() == ([ban], [])
+        office.receive("b", Order("b", Request("unblock", ids=(ban.id,))))
+        assert blocks_and_pardons() == ([], [ban])
+        office = new_office()
+        hear_from_a(ban)
+        pulse()
+        assert blocks_and_pardons() == ([], [ban])
+        hear_from_a(later := replace(ban, since=2.0))
+        pulse()
+        assert blocks_and_pardons() == ([later], [])

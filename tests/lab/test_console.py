@@ -141,7 +141,9 @@ def test_any_controller_lifts_a_block_and_the_centre_sees_and_does_all(sandbox, 
 
     assert not net.ping("h4", "10.0.0.3", 1)
     eventually(lambda: [one for one in api(sandbox, centre, "/devices") if one["status"] == "waiting"])
-    assert "Admitted" in api(sandbox, centre, "/devices/00:00:00:00:00:04/approve", {})["message"]
+    assert "waiting" in sandbox.run(["floodward", "devices", "list", "--state-dir", centre]).stdout
+    approved = sandbox.run(["floodward", "devices", "approve", "10.0.0.4", "--state-dir", centre])
+    assert "(00:00:00:00:00:04) in subdomain b" in approved.stdout
     eventually(lambda: net.ping("h4", "10.0.0.3"))
     subdomains = api(sandbox, centre, "/overview")["controller"]["subdomains"]
     assert [(one["name"], one["up"], one["switches"]) for one in subdomains] == [
@@ -149,5 +151,18 @@ def test_any_controller_lifts_a_block_and_the_centre_sees_and_does_all(sandbox, 
         ("b", True, 1),
     ]
     eventually(lambda: [alert["host"] for alert in alerts_in(centre)] == ["a", "a", "b"])
+
+    send(net, "h1", "10.0.0.3", BLOCK_SENDER)
+    eventually(lambda: len(switches_that_stop("00:00:00:00:00:01")) == 3)
+    controllers[1].stop()
+    eventually(lambda: Site([centre]).views[0].reach == ("b",))
+    lifted = sandbox.run(["floodward", "unblock", "h1", "--state-dir", top / "b"])
+    assert "Subdomain a is out of touch" in lifted.stdout
+    eventually(lambda: switches_that_stop("00:00:00:00:00:01") == ["s1"])
+    assert latest(centre).state == "lifted"
+    controllers.append(sandbox.start(["ryu-manager", *started[1]]))
+    controllers[-1].expect("lifted block .* at the request of the centre", timeout=180)
+    eventually(lambda: not switches_that_stop("00:00:00:00:00:01"), 30)
+    eventually(lambda: not Site([centre]).views[0].pardons)
     for controller in controllers:
         assert not re.search("Traceback|rejected a message|ignored", controller.output)
