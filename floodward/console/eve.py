@@ -4,6 +4,8 @@ import logging
 import os
 import zlib
 from datetime import datetime
+from functools import partial
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from floodward import home
 from floodward.console.files import EVE
 from floodward.packets.batch import ICMP, ICMPV6, TCP, UDP
 from floodward.state import FOREVER, MANUAL, Case, XssAlert
+from floodward.state.database import UNPUBLISHED
 
 VERSION = 1
 MAX_BYTES = 16 << 20
@@ -107,6 +110,9 @@ def _of_request(found: XssAlert) -> Fields:
 
 
 class _File(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        return open(self.baseFilename, "a", encoding="utf-8", opener=partial(os.open, mode=UNPUBLISHED))
+
     def handleError(self, record: logging.LogRecord) -> None:
         raise  # to the caller, in place of a traceback on standard error
 
@@ -115,7 +121,7 @@ def append(folder: Path, subject: Case | XssAlert) -> None:
     """The file is opened each time, so it may be moved or deleted at any moment."""
     fields = _of_block(subject) if isinstance(subject, Case) else _of_request(subject)
     line = msgspec.json.encode(_given({**fields, "host": subject.subdomain})).decode()
-    file = _File(folder / EVE, maxBytes=MAX_BYTES, backupCount=OLDER_FILES, encoding="utf-8")
+    file = _File(folder / EVE, maxBytes=MAX_BYTES, backupCount=OLDER_FILES)
     try:
         file.emit(logging.makeLogRecord({"msg": line}))
     finally:

@@ -16,6 +16,7 @@ from floodward.state.schema import READABLE, REQUESTS, TABLES, VERSION, Changes,
 DATABASE = "floodward.db"
 DAMAGED = "damaged.db"
 BUSY_FOR_S = 5
+UNPUBLISHED = 0o660  # the mode of files that quote devices' requests
 _SUFFIXES = ("", "-wal", "-shm")
 _NEARLY_FULL_BYTES = 1 << 16
 
@@ -79,6 +80,7 @@ def create(folder: Path) -> None:
     draft = folder / "draft.db"
     remove(folder)
     remove(folder, draft.name)
+    draft.touch(UNPUBLISHED)
     with explained(folder / DATABASE), closing(sqlite3.connect(draft)) as database:
         _add_tables(database)
         database.execute("PRAGMA journal_mode = WAL")

@@ -68,6 +68,15 @@ def test_eve_has_one_line_in_suricatas_format_for_each_alert(tmp_path):
     )
 
 
+def test_other_users_cannot_read_the_requests_in_alerts(tmp_path, monkeypatch):
+    monkeypatch.setattr(eve, "MAX_BYTES", 1000)
+    with closing(Store(tmp_path)):
+        for _ in range(3):
+            eve.append(tmp_path, ALERT)
+        made = [*tmp_path.glob("eve.json*"), *tmp_path.glob("floodward.db")]
+        assert len(made) > 2 and not any(file.stat().st_mode & stat.S_IRWXO for file in made)
+
+
 def test_eve_is_rotated_and_a_failed_write_is_raised(tmp_path, monkeypatch):
     monkeypatch.setattr(eve, "MAX_BYTES", 2000)
     for _ in range(50):
