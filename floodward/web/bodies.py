@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
@@ -33,16 +34,22 @@ def body_reader(label: bytes, codings: bytes) -> Reader:
     return _EachOf([*(_Unpacked(one, _Sniffed(label)) for one in formats), Form()])
 
 
+@lru_cache(64)
+def _claims(label: bytes) -> tuple[bool, bool, bool]:
+    """Whether a Content-Type says multipart, a form, and text."""
+    kind = label.lower()
+    is_text = b"json" in kind or b"text/plain" in kind or (b"xml" in kind and b"image/" not in kind)
+    return b"multipart/" in kind, not kind or b"urlencoded" in kind, is_text
+
+
 def _reader_for(label: bytes, start: bytes) -> Reader | None:
     """None for a file."""
-    kind = label.lower()
-    if b"multipart/" in kind:
+    is_multipart, is_form, is_text = _claims(label)
+    if is_multipart:
         boundary = parse_options_header(label.decode("latin-1"))[1].get("boundary", "").encode("latin-1")
         return _Multipart(boundary) if boundary and start.startswith(b"--" + boundary[:32]) else Form()
     if FIELD_NAME.match(start) or _SMUGGLED_REQUEST.match(start):
         return Form()
-    is_form = not kind or b"urlencoded" in kind
-    is_text = b"json" in kind or b"text/plain" in kind or (b"xml" in kind and b"image/" not in kind)
     if _JSON.match(start) or ((is_form or is_text) and start.startswith((b"{", b"[", b'"'))):
         return Json()
     if is_text or (is_form and start.startswith(b"<")):

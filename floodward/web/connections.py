@@ -44,6 +44,8 @@ class Connection:
 
 
 class _Account:
+    __slots__ = ("connections", "size")
+
     def __init__(self) -> None:
         self.connections: OrderedDict[Connection, None] = OrderedDict()  # the longest silent first
         self.size = 0
@@ -60,14 +62,10 @@ class Connections:
         return iter([one for same in self._by_key.values() for one in same])
 
     def find(self, key: Key, seq: int) -> tuple[Connection, int] | None:
-        """With the position of that sequence number."""
-        if handshake := self._handshakes.pop(key, None):
-            start, server_start = handshake
+        """With the position of a client's sequence number. Until it sends one, there is only a handshake."""
+        if key in self._handshakes:
+            start, server_start = self._handshakes.pop(key)
             self._open(key, Stream(start, acked=start), server_start)
-        return self._find_open(key, seq)
-
-    def _find_open(self, key: Key, seq: int) -> tuple[Connection, int] | None:
-        """Until its client sends something, a connection is only a handshake."""
         for connection in self._by_key.get(key, ()):
             if (at := connection.stream.position(seq)) is not None:
                 return connection, at
@@ -92,7 +90,7 @@ class Connections:
 
     def accepted(self, key: Key, syn_ack: Segment) -> None:
         server_start = (syn_ack.seq + 1) % SEQUENCE_SPACE
-        for connection in list(self._by_key.get(key, ())):
+        for connection in tuple(self._by_key.get(key, ())):
             stream = connection.stream
             at = stream.position(syn_ack.ack)
             if connection.server_start is None and at is not None and stream.start <= at <= stream.next:
@@ -106,16 +104,17 @@ class Connections:
 
     def acknowledged(self, key: Key, ack: int) -> Connection | None:
         """The connection, if that may change what it is charged."""
-        if not (found := self._find_open(key, ack)):
-            return None
-        connection, at = found
-        connection.stream.acknowledge(at)
-        is_plain = connection.charged == OVERHEAD and connection.account and not connection.stream.size
-        return None if is_plain else connection
+        for connection in self._by_key.get(key, ()):
+            stream = connection.stream
+            if (at := stream.position(ack)) is not None:
+                stream.acknowledge(at)
+                is_plain = connection.charged == OVERHEAD and connection.account and not stream.size
+                return None if is_plain else connection
+        return None
 
     def closed(self, key: Key) -> None:
         self._handshakes.pop(key, None)
-        for connection in list(self._by_key.get(key, ())):
+        for connection in tuple(self._by_key.get(key, ())):
             if not (connection.resets or connection.is_midway):
                 self.remove(connection)
 
@@ -162,7 +161,8 @@ class Connections:
         return connection
 
     def _enter(self, connection: Connection, name: bytes) -> None:
-        account = self._accounts.get(name) or self._accounts.setdefault(name, _Account())
+        if not (account := self._accounts.get(name)):
+            account = self._accounts[name] = _Account()
         account.connections[connection] = None
         account.size += OVERHEAD
         self.size += OVERHEAD

@@ -18,6 +18,7 @@ from floodward.web.values import Unreadable
 from floodward.xss.judge import Judge
 
 MAX_RESETS = 4  # for one connection: the first may be lost
+_SYN_ACK = SYN | ACK
 _SLICE = 2048  # bytes read between two looks at the budget
 
 
@@ -81,7 +82,7 @@ class Guard:
 
     def _hear_server(self, segment: Segment) -> None:
         key, flags = segment.key, segment.flags
-        if flags & (SYN | ACK) == SYN | ACK:
+        if flags & _SYN_ACK == _SYN_ACK:
             self._connections.accepted(key, segment)
         if flags & (ACK | RST) == ACK and (connection := self._connections.acknowledged(key, segment.ack)):
             if connection.last:
@@ -101,8 +102,8 @@ class Guard:
             if not (found := self._connections.find(key, segment.seq)):
                 return segment
             connection, at = found
-            if flags & FIN:
-                connection.closes_at = min(connection.closes_at, at)
+            if flags & FIN and at < connection.closes_at:
+                connection.closes_at = at
             if flags & RST if connection.resets else not (connection.requests.is_midway or connection.unread):
                 if not connection.last:  # it has only now been opened
                     self._charge(connection)

@@ -19,6 +19,8 @@ _FRAMING = frozenset(
 )
 _WANTED = _FRAMING | {b"cookie", b"referer", b"user-agent", b"host"}
 _HEADER = re.compile(rb"([\w-]{1,%d})[ \t]*:" % LONGEST_NAME)
+# Small servers read past any other semicolon, and scripts are full of them.
+_NEXT_COOKIE = re.compile(rb";(?=[ \t]{0,8}[\w.%$:@\[\]-]{1,128}=)")
 _VERSION = re.compile(rb"\sHTTP/[\d.]{1,3}\Z", re.IGNORECASE)
 
 
@@ -51,7 +53,7 @@ class Request:
         if name == b"user-agent":
             self.fields.append((b"User-Agent", value))
         elif name == b"cookie":
-            for key, part in split_form(value, b";"):
+            for key, part in split_form(_NEXT_COOKIE.sub(b"\n", value), b"\n"):
                 self.fields.append((b"Cookie " + key, part))
         elif name == b"host":
             self.host = value[:_SHOWN]

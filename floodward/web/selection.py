@@ -1,6 +1,7 @@
 """Picking out the few packets of a batch that HTTP inspection needs."""
 
 from collections.abc import Collection
+from itertools import repeat
 
 import numpy as np
 
@@ -34,8 +35,9 @@ _PICK = np.dtype(
         ("fragment_size", "i4"),
     ]
 )
+_FIELDS = _PICK.names or ()
 _WITH_KEY_AS_BYTES = np.dtype(
-    [(name, f"V{PORTS.stop}" if name == "key" else _PICK[name]) for name in _PICK.names or ()]
+    [(name, f"V{PORTS.stop}" if name == "key" else _PICK[name]) for name in _FIELDS]
 )
 _ACKS_REMEMBERED = 4096
 
@@ -62,11 +64,12 @@ class Selector:
 
 
 def unpack(picks: bytes, copies: bytes, switch: int = 0) -> list[Segment]:
-    new = tuple.__new__  # a named tuple's own constructor takes twice as long
-    return [
-        new(Segment, (copies[row[0] : row[1]], copies[row[2] : row[3]], switch) + row[4:])  # noqa: RUF005
-        for row in np.frombuffer(picks, _WITH_KEY_AS_BYTES).tolist()
-    ]
+    table = np.frombuffer(picks, _WITH_KEY_AS_BYTES)
+    starts, stops, data_starts, data_stops, *columns = (table[name].tolist() for name in _FIELDS)
+    frames = [copies[start:stop] for start, stop in zip(starts, stops, strict=True)]
+    data = [copies[start:stop] for start, stop in zip(data_starts, data_stops, strict=True)]
+    # A named tuple's own constructor takes twice as long.
+    return list(map(tuple.__new__, repeat(Segment), zip(frames, data, repeat(switch), *columns)))
 
 
 @step

@@ -40,10 +40,12 @@ class Stream:
 
     @property
     def size(self) -> int:
-        return len(self._kept) + self._ahead_size + _RUN_OVERHEAD * len(self._ahead)
+        return len(self._kept) + (self._ahead_size + _RUN_OVERHEAD * len(self._ahead) if self._ahead else 0)
 
     def position(self, seq: int) -> int | None:
         """None if the number is not of this stream."""
+        if seq == self.next:
+            return seq
         at = self.next + (seq - self.next + _HALF_SPACE) % SEQUENCE_SPACE - _HALF_SPACE
         if -_REACH <= at - self.next <= _REACH:
             return at

@@ -63,9 +63,8 @@ def shortened_pair(pair: bytes) -> bytes:
 
 
 class _Buffered:
-    def __init__(self) -> None:
-        self._buffer = b""
-        self._left_over = 0
+    _buffer = b""
+    _left_over = 0
 
     @property
     def size(self) -> int:
@@ -97,7 +96,6 @@ class _Buffered:
 
 class Text(_Buffered):
     def __init__(self, name: bytes) -> None:
-        super().__init__()
         self._name = name[:LONGEST_NAME]
 
     def _take_unfinished(self) -> list[Field]:
@@ -109,9 +107,7 @@ class Text(_Buffered):
 class Form(_Buffered):
     """Tools label any file as a form. In binary data, only what looks like a name and a text counts."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._controls = 0
+    _controls = 0
 
     def feed(self, data: bytes) -> list[Field]:
         if self._controls < _CONTROLS_IN_A_FILE:
@@ -120,7 +116,7 @@ class Form(_Buffered):
 
     def _take_complete(self) -> list[Field]:
         complete, _, self._buffer = self._buffer.rpartition(b"&")
-        return self._fields(complete)
+        return self._fields(complete) if complete else []
 
     def _take_unfinished(self) -> list[Field]:
         pair, self._buffer = self._buffer, shortened_pair(self._buffer)
@@ -144,10 +140,8 @@ def _is_text_in_a_file(pair: bytes) -> bool:
 class Json(_Buffered):
     """Every string, under the last key before it. From where it stops being JSON, the rest is a form."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._name = self._last = b"body"
-        self._form: Form | None = None
+    _name = _last = b"body"
+    _form: Form | None = None
 
     @property
     def size(self) -> int:

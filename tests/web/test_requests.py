@@ -25,6 +25,7 @@ ATTACKS = {
     "query": ("q", get(b"/?" + QUERY)),
     "path": ("path", get(b"/" + ENCODED)),
     "cookie": ("Cookie id", get(b"/", b"Cookie: a=1; id=" + ENCODED)),
+    "cookie with semicolons": ("Cookie id", get(b"/", b'Cookie: id=";alert(1);//; a=1')),
     "referer": ("Referer", get(b"/", b"Referer: http://a.test/?" + QUERY)),
     "agent": ("User-Agent", get(b"/", b"user-agent: " + ATTACK)),
     "form": ("q", post(QUERY)),
