@@ -24,7 +24,9 @@ def _share(flags: list[bool]) -> str:
 
 @click.command()
 @click.argument("folder", metavar="LISTS", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--part", type=click.Choice([lists.VALIDATION, lists.TEST]), default=lists.TEST)
+@click.option(
+    "--part", type=click.Choice([lists.VALIDATION, lists.FIRST_TEST, lists.TEST]), default=lists.TEST
+)
 @click.option("--model", type=click.Path(dir_okay=False, path_type=Path), help="In place of the shipped one.")
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="What else it was trained on.")
 def exam(folder: Path, part: str, model: Path | None, data: Path | None) -> None:

@@ -8,7 +8,8 @@ from floodward.errors import FloodwardError
 from floodward.tables import read_table
 
 PAPER_DATA = "web/XSS_dataset.csv"
-PARTS = TRAINING, VALIDATION, TEST = "training", "validation", "test"
+# The first test's false alarms led to new rules in the generator, so other sources took its place.
+TRAINING, VALIDATION, FIRST_TEST, TEST = "training", "validation", "first-test", "test"
 ATTACKS, HARMLESS = "attacks", "harmless"
 
 _VALUE_COLUMNS = ("sentence", "payload", "value")
