@@ -62,7 +62,8 @@ def roster_of(folders: list[Path]) -> list[Entry]:
         for ban in known_blocks(folder):
             if ban.subdomain not in monitoring:
                 bans[ban.mac] = (*bans.get(ban.mac, ()), ban)
-        for stranger in state.read(folder, Stranger) if running else ():
+        is_told = running and not any(status.standby for status in statuses)  # or its strangers are stale
+        for stranger in state.read(folder, Stranger) if is_told else ():
             entries.setdefault(
                 (stranger.subdomain, stranger.mac), _waiting(stranger, stranger.subdomain in heard)
             )

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from floodward import linux
+from floodward import linux, state
 from floodward.access.listings import Listings
 from floodward.cli import main
 from floodward.state import Ban, Device, Store
@@ -161,3 +161,16 @@ def test_a_replaced_device_comes_back_only_once_its_replacement_is_revoked(flood
     assert floodward("devices", "approve", old, new).exit_code == 1
     floodward("devices", "approve", old)
     assert statuses(floodward) == ["unauthenticated", "revoked"]
+
+
+@pytest.mark.parametrize("standby", [False, True])
+def test_only_the_centre_in_office_lists_the_subdomains_strangers(tmp_path, standby):
+    with closing(Store(tmp_path)) as store:
+        store.put(state.Status, "status", state.Status("central", 1, in_touch=(), standby=standby))
+        store.put(state.Stranger, "key", state.Stranger("a", "02:00:00:00:00:09", "new", (), None, True))
+        listing, approval = (
+            CliRunner().invoke(main, ["devices", *words, "--state-dir", str(tmp_path)])
+            for words in (["list"], ["approve", "new"])
+        )
+    assert ("waiting" in listing.output) != standby
+    assert approval.exit_code == 1 and ("no device" if standby else "not in touch") in approval.output
