@@ -6,20 +6,35 @@ from functools import lru_cache
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from floodward.web.values import FIELD_NAME, OVERLAP, WINDOW, Form, Json, Reader, Text, Unreadable
+from floodward.web.values import (
+    FIELD_NAME,
+    OVERLAP,
+    WINDOW,
+    Form,
+    Json,
+    Reader,
+    Text,
+    Unreadable,
+    count_controls,
+)
 from floodward.xss.fields import Field
 from floodward.xss.prefilter import is_plain
 
 # A compressed body may give the model this much to read, and this many times its own size.
-UNPACKED_ALLOWANCE, UNPACKED_RATIO = 1 << 16, 32
+UNPACKED_ALLOWANCE, UNPACKED_RATIO = 1 << 20, 32
 
 _SNIFFED = 64
+_FIELD_COST = 2  # in bytes of that allowance
 _LEADING = b" \t\r\n&\xef\xbb\xbf"  # with UTF-8's byte order mark
 _JSON = re.compile(rb'[\[\s]*(?:\{\s*|\[\s*)"')
 _SMUGGLED_REQUEST = re.compile(rb"[A-Z]+ +/")
 _COMPRESSION = re.compile(rb"gzip|deflate")
 _GZIP_OR_ZLIB, _BARE_DEFLATE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS
 _ZLIB_STATE = 40_000
+
+
+def is_packed(codings: bytes) -> bool:
+    return bool(codings and _COMPRESSION.search(codings.lower()))
 
 
 def body_reader(label: bytes, codings: bytes) -> Reader:
@@ -39,7 +54,11 @@ def _claims(label: bytes) -> tuple[bool, bool, bool]:
     """Whether a Content-Type says multipart, a form, and text."""
     kind = label.lower()
     is_text = b"json" in kind or b"text/plain" in kind or (b"xml" in kind and b"image/" not in kind)
-    return b"multipart/" in kind, not kind or b"urlencoded" in kind, is_text
+    return (
+        kind.startswith(b"multipart/") and b"urlencoded" not in kind,
+        not kind or b"urlencoded" in kind,
+        is_text,
+    )
 
 
 def _reader_for(label: bytes, start: bytes) -> Reader | None:
@@ -48,6 +67,10 @@ def _reader_for(label: bytes, start: bytes) -> Reader | None:
     if is_multipart:
         boundary = parse_options_header(label.decode("latin-1"))[1].get("boundary", "").encode("latin-1")
         return _Multipart(boundary) if boundary and start.startswith(b"--" + boundary[:32]) else Form()
+    if is_text and b"\0" in start and not FIELD_NAME.match(start):
+        return Text(b"body")
+    if not (is_text or (is_form and label)) and count_controls(start) > 1:
+        return None
     if FIELD_NAME.match(start) or _SMUGGLED_REQUEST.match(start):
         return Form()
     if _JSON.match(start) or ((is_form or is_text) and start.startswith((b"{", b"[", b'"'))):
@@ -114,8 +137,9 @@ class _Unpacked:
         fields = []
         self._allowance = min(self._allowance, UNPACKED_ALLOWANCE) + UNPACKED_RATIO * len(data)
         while not self._is_broken and ((piece := self._unpack(data)) or data):
-            found = [field for field in self._reader.feed(piece) if not is_plain(field[1])]
-            self._allowance -= sum(len(value) for _, value in found)
+            every = self._reader.feed(piece)
+            found = [field for field in dict.fromkeys(every) if not is_plain(field[1])]
+            self._allowance -= _FIELD_COST * len(every) + sum(len(value) for _, value in found)
             if self._allowance < 0:
                 raise Unreadable("a compressed body that unpacks to too much text")
             fields += found
@@ -148,7 +172,7 @@ class _Multipart:
 
     def __init__(self, boundary: bytes) -> None:
         self._boundary = boundary
-        self._parser: PushMultipartParser | None = PushMultipartParser(boundary)
+        self._parser: PushMultipartParser | None = PushMultipartParser(boundary, header_charset="latin-1")
         self._reader: Reader | None = None
         self._recent = b""
         self._end_of_part = b""
@@ -171,9 +195,14 @@ class _Multipart:
 
     def _follow(self, event: MultipartSegment | bytes | bytearray | None) -> list[Field]:
         if isinstance(event, MultipartSegment):
-            name = (event.name or "").encode()
-            self._reader, self._end_of_part = None if event.filename else Text(name), b""
-            return [(name, name), (name, (event.filename or "").encode())]
+            name, file_name, label = (
+                (text or "").encode("latin-1", "replace")
+                for text in (event.name, event.filename, event.content_type)
+            )
+            is_text = not label or label.startswith(b"text/")
+            self._reader = None if file_name else Text(name) if is_text else _Sniffed(label)
+            self._end_of_part = b""
+            return [(name, name), (name, file_name)]
         if event is None:
             fields, self._reader = self.flush(), None
             return fields

@@ -34,6 +34,7 @@ class Connection:
         self.last: Segment | None = None  # from the client
         self.closes_at = math.inf  # by the client's word
         self.is_refused = False
+        self.is_response = False  # to a client whose own port happens to be a web port
         self.resets = 0  # once there is one, nothing more passes
         self.account = _UNCONFIRMED
         self.charged = 0
@@ -86,7 +87,9 @@ class Connections:
             if not (unconfirmed := [one for one in same if one.stream.acked is None]):
                 return None
             self.remove(unconfirmed[0])
-        return self._open(key, Stream(seq), None if is_syn else segment.ack), seq
+        opened = self._open(key, Stream(seq), None if is_syn else segment.ack)
+        opened.is_response = not is_syn and segment.data.startswith(b"HTTP/1.")
+        return opened, seq
 
     def accepted(self, key: Key, syn_ack: Segment) -> None:
         server_start = (syn_ack.seq + 1) % SEQUENCE_SPACE
@@ -113,9 +116,9 @@ class Connections:
         return None
 
     def closed(self, key: Key) -> None:
-        self._handshakes.pop(key, None)
+        """One without data stays: a server resets a wrong ACK, and still waits for the right one."""
         for connection in tuple(self._by_key.get(key, ())):
-            if not (connection.resets or connection.is_midway):
+            if connection.last and not (connection.resets or connection.is_midway):
                 self.remove(connection)
 
     def charge(self, connection: Connection) -> list[Connection]:

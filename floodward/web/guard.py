@@ -19,6 +19,7 @@ from floodward.xss.judge import Judge
 
 MAX_RESETS = 4  # for one connection: the first may be lost
 _SYN_ACK = SYN | ACK
+_UNPACKING_COST = 2048  # in bytes of a budget, for each step
 _SLICE = 2048  # bytes read between two looks at the budget
 
 
@@ -68,6 +69,7 @@ class Guard:
     def finish(self) -> Outcome:
         """At the end of a capture, judge what lies beyond holes and what is unfinished."""
         outcome = self._outcome = Outcome()
+        self._budget = math.inf
         for connection in self._connections:
             self._judge_remains(connection)
         return outcome
@@ -127,6 +129,8 @@ class Guard:
             connection.requests = Requests()
             connection.unread.clear()
             connection.passed = stream.next
+        if data and at > stream.next and not self._approach(connection, segment, at):
+            return None
         if len(data) == 1 and at == stream.next - 1 and (byte := stream.last_byte()) is not None:
             # A keep-alive may carry any byte in place of the last one (RFC 9293, 3.8.4).
             data = bytes([byte])
@@ -159,14 +163,29 @@ class Guard:
             connection.passed = connection.stream.next
         return segment
 
+    def _approach(self, connection: Connection, segment: Segment, at: int) -> bool:
+        """Whether a segment beyond a hole may be added. Only the server knows if it has that hole too."""
+        stream = connection.stream
+        if stream.acked is None:
+            return not segment.waits
+        if stream.acked > stream.next:
+            self._cross_holes(connection, segment)
+            if not self._catch_up(connection, segment, b""):
+                return False
+        if (start := min(stream.acked, at)) > stream.next:
+            self._read(connection, segment, None)
+            stream.skip_to(start)
+            connection.requests, connection.passed = Requests(), start
+        return True
+
     def _catch_up(self, connection: Connection, segment: Segment, fresh: bytes) -> bool:
         """Whether all was read. The segment that fills a hole can bring megabytes with it."""
         unread = connection.unread
         if not unread and 0 < len(fresh) <= _SLICE:
             self._budget -= len(fresh)
             self._read(connection, segment, fresh)
-            return True
-        unread += fresh
+        else:
+            unread += fresh
         while unread and not connection.resets:
             if self._budget <= 0:
                 if not segment.fragment_size:
@@ -183,10 +202,12 @@ class Guard:
             segment = segment._replace(waits=False)  # too late to stop
             self._read(connection, segment, None)
             connection.requests = Requests()
-            self._read(connection, segment, fresh)
+            self._catch_up(connection, segment, fresh)
 
     def _read(self, connection: Connection, segment: Segment, data: bytes | None) -> None:
         """Without data, judge what is unfinished."""
+        if connection.is_response:
+            return
         requests = connection.requests
         before = requests.count
         try:
@@ -194,6 +215,9 @@ class Guard:
         except Unreadable as error:
             self._refuse(connection, segment, str(error))
         else:
+            if data and requests.unread:
+                connection.unread[:0] = requests.unread
+                self._budget -= _UNPACKING_COST
             self._judge_values(connection, segment, found)
         self._outcome.requests += requests.count - before
 

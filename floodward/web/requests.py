@@ -4,7 +4,7 @@ import re
 
 from httptools import HttpParserError, HttpRequestParser
 
-from floodward.web.bodies import body_reader
+from floodward.web.bodies import body_reader, is_packed
 from floodward.web.heads import Lines, Request, read_whole
 from floodward.web.values import OVERLAP, WINDOW, Reader, Unreadable
 from floodward.xss.fields import Field
@@ -18,6 +18,7 @@ _METHOD_ANYWHERE = re.compile(rb"%s[ \t]+/" % _METHODS)
 _VERSION_ANYWHERE = re.compile(rb"/(?<=[ \t][Hh][Tt][Tt][Pp]/)[01]\.")
 _BLANK_LINE = re.compile(rb"(?:\A|\n)\r?\n")
 _LONGEST_LENGTH = 19
+_PACKED_AT_ONCE = 64  # bytes, which may unpack to a thousand times as many
 
 Found = list[tuple[Request, list[Field]]]
 
@@ -59,6 +60,7 @@ class Requests:
         "_chunks",
         "_found",
         "_is_due",
+        "_is_packed",
         "_left",
         "_lines",
         "_pending",
@@ -67,18 +69,21 @@ class Requests:
         "is_midway",
         "request",
         "size",
+        "unread",
     )
 
     def __init__(self) -> None:
         self.count = 0
         self.size = 0  # the bytes held
         self.is_midway = False
+        self.unread = b""  # of the last feed, which reads only a little of a compressed body
         self.request: Request | None = None  # the latest
         self._found: Found = []
         self._is_due = True  # a request should begin here
         self._pending = b""  # in which one might
         self._lines: Lines | None = None
         self._body: Reader | None = None
+        self._is_packed = False
         self._left = 0
         self._chunks: tuple[_Chunks, HttpRequestParser] | None = None
         # Bytes after a request that are not a request: to some servers they are more of its body.
@@ -86,11 +91,15 @@ class Requests:
 
     def feed(self, data: bytes) -> Found:
         """Raises Unreadable."""
+        self.unread = b""
         if self._strays:
             self._read_strays(data)
         while data:
             if self._lines:
                 data = self._read_lines(self._lines, data)
+            elif self._body and self.request and self._is_packed:
+                rest = self._read_body(self.request, self._body, data[:_PACKED_AT_ONCE])
+                data, self.unread = b"", rest + data[_PACKED_AT_ONCE:]
             elif self._body and self.request:
                 data = self._read_body(self.request, self._body, data)
             else:
@@ -158,13 +167,16 @@ class Requests:
         return self._end_head(lines.request, rest)
 
     def _end_head(self, request: Request, rest: bytes) -> bytes:
-        self._is_due = True
+        self._is_due, self._strays = True, None
         if not (framing := request.framing):
             return rest
+        self._is_packed = is_packed(_codings(request))
         length = framing.get(b"content-length", b"0")
         if b"chunked" in framing.get(b"transfer-encoding", b"").lower():
             chunks = _Chunks(request)
             self._chunks, self._body = (chunks, chunks.parser()), _reader_of(request)
+            if b"content-length" in framing:  # by which some servers read the chunks as they are
+                self._begin_strays(request, rest)
         elif not length.isdigit() or len(length) > _LONGEST_LENGTH:
             self._begin_strays(request, rest)
         elif left := int(length):
@@ -192,6 +204,8 @@ class Requests:
         return data[size:]
 
     def _begin_strays(self, request: Request, data: bytes) -> None:
+        if is_packed(_codings(request)):
+            raise Unreadable("a compressed body of unclear length")
         if not self._strays:
             self._strays = request, _reader_of(request)
             self._read_strays(data)
@@ -202,11 +216,12 @@ class Requests:
             self._found.append((request, reader.feed(data) + reader.flush()))
 
 
+def _codings(request: Request) -> bytes:
+    return request.framing.get(b"content-encoding", b"") + request.framing.get(b"transfer-encoding", b"")
+
+
 def _reader_of(request: Request) -> Reader:
-    header = request.framing.get
-    return body_reader(
-        header(b"content-type", b""), header(b"content-encoding", b"") + header(b"transfer-encoding", b"")
-    )
+    return body_reader(request.framing.get(b"content-type", b""), _codings(request))
 
 
 def _find_request(data: bytes) -> int | None:

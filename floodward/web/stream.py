@@ -88,9 +88,13 @@ class Stream:
         """The bytes after a hole that the server has acknowledged: its filling went past us unseen."""
         if not self._ahead or not (regardless or (self.acked is not None and self._starts[0] <= self.acked)):
             return b""
-        self.next = self._starts[0]
-        self._kept.clear()
+        self.skip_to(self._starts[0])
         return self._advance(self._take_run())
+
+    def skip_to(self, at: int) -> None:
+        """Past bytes that the server has acknowledged, once `skip_hole` has no more to give."""
+        self.next = at
+        self._kept.clear()
 
     def _advance(self, data: bytes) -> bytes:
         self.next += len(data)

@@ -16,6 +16,8 @@ LONGEST_NAME = 128
 FIELD_NAME = re.compile(rb"[\w.\[\]%+$:-]+=")
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\f\r"))
 _CONTROLS_IN_A_FILE = 16
+_TEXT_PER_STRAY = 12
+_ENCODED_PAIR = re.compile(rb"[\w.\[\]-]+=(?=.*%)[\w.%+()/*!~-]+")
 # Random bytes show one of these about once in 50 GB.
 _SIGNS_OF_TEXT = re.compile(rb"""[ -~]{28}|<script|script:|[\s"'/]on[a-z]{4,32}\s*=""", re.IGNORECASE)
 _NOT_TEXT = re.compile("[\0-\x08\x0b\x0e-\x1f\ufffd]")
@@ -42,7 +44,12 @@ class Reader(Protocol):
 
 def is_legible(value: bytes) -> bool:
     """The model knows text. Shown enough random bytes, it would find an attack in them."""
-    return not _NOT_TEXT.search(value.decode(errors="replace")) or bool(_SIGNS_OF_TEXT.search(value))
+    strays = len(_NOT_TEXT.findall(value.decode(errors="replace")))
+    return strays <= len(value) // _TEXT_PER_STRAY or bool(_SIGNS_OF_TEXT.search(value))
+
+
+def count_controls(data: bytes) -> int:
+    return len(data) - len(data.translate(None, _CONTROLS))
 
 
 def _tail(value: bytes) -> bytes:
@@ -105,14 +112,23 @@ class Text(_Buffered):
 
 
 class Form(_Buffered):
-    """Tools label any file as a form. In binary data, only what looks like a name and a text counts."""
+    """Tools label any file as a form, and firmware holds web pages. So binary data is read warily."""
 
     _controls = 0
+    _start = b""
 
     def feed(self, data: bytes) -> list[Field]:
         if self._controls < _CONTROLS_IN_A_FILE:
-            self._controls += len(data) - len(data.translate(None, _CONTROLS))
+            self._controls += count_controls(data)
+        if len(self._start) < LONGEST_NAME:
+            self._start += data[:LONGEST_NAME]
         return super().feed(data)
+
+    def flush(self) -> list[Field]:
+        fields, last = super().flush(), self._buffer
+        if self._controls >= _CONTROLS_IN_A_FILE and FIELD_NAME.match(last) and last.isascii():
+            fields += [] if count_controls(last) else split_form(last)
+        return fields
 
     def _take_complete(self) -> list[Field]:
         complete, _, self._buffer = self._buffer.rpartition(b"&")
@@ -128,13 +144,11 @@ class Form(_Buffered):
         pairs = form.split(b"&")
         if self._controls < _CONTROLS_IN_A_FILE:
             pairs = [pair for pair in pairs if FIELD_NAME.match(pair) or is_legible(pair)]
+        elif FIELD_NAME.match(self._start):
+            pairs = [pair for pair in pairs if FIELD_NAME.match(pair) and is_legible(pair)]
         else:
-            pairs = [pair for pair in pairs if FIELD_NAME.match(pair) and _is_text_in_a_file(pair)]
+            pairs = list(filter(_ENCODED_PAIR.fullmatch, pairs))
         return split_form(b"&".join(pairs))
-
-
-def _is_text_in_a_file(pair: bytes) -> bool:
-    return pair.isascii() and is_legible(pair) if len(pair) < 28 else bool(_SIGNS_OF_TEXT.search(pair))
 
 
 class Json(_Buffered):

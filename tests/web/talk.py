@@ -46,7 +46,13 @@ def parts(*fields, line_end=b"\r\n"):
 def firmware(size, seed=0):
     """Random bytes around a web page, as in a real image."""
     noise = random.Random(seed).randbytes(size)
-    return noise[: size // 2] + b"\0<html>" + ATTACK + b"</html>\0" + noise[size // 2 :]
+    return (
+        noise[: size // 2]
+        + b'\0<html><a href="/cgi?page=1&lang=en">'
+        + ATTACK
+        + b"</html>\0"
+        + noise[size // 2 :]
+    )
 
 
 class Talk:

@@ -1,5 +1,7 @@
 """What TCP and IP let a client try, and the bounds on what is remembered."""
 
+import gzip
+
 import dpkt
 import pytest
 from hypothesis import given
@@ -138,6 +140,41 @@ def test_judging_resumes_after_bytes_that_passed_unseen():
     )
     assert path.carry(talk.send(5000 + size, BAD)).parameters == ["q"]
     assert len(path.passed) == 2
+
+
+def test_an_attack_is_stopped_straight_after_bytes_that_passed_unseen():
+    talk, size = Talk(), len(GOOD)
+    path = Path().carry(
+        *talk.handshake(), talk.send(0, GOOD), talk.answer(2 * size), talk.send(2 * size, BAD)
+    )
+    assert (len(path.passed), len(path.resets)) == (1, 1)
+
+
+@pytest.mark.parametrize("has_handshake", [False, True])
+def test_a_byte_before_the_start_does_not_hide_what_follows(has_handshake):
+    talk = Talk()
+    opening = [*talk.handshake(), talk.answer(0, RST)] * has_handshake
+    path = Path().carry(
+        *opening, talk.send(-100, b"x"), talk.send(0, BAD), talk.answer(0, ACK), talk.send(0, BAD)
+    )
+    assert talk.send(0, BAD) not in path.passed
+
+
+def test_a_response_to_a_client_on_a_web_port_is_not_judged():
+    response = b"HTTP/1.1 200 OK\r\n\r\n" + BAD
+    assert Path().carry(*Talk(source_port=80, port=8080).segments(response, 30)).findings == []
+    assert Path().carry(*Talk().whole(response, 30)).parameters == ["q"]
+
+
+def test_a_compressed_body_is_worked_off_in_turns():
+    request = post(gzip.compress(b"a=1" + b"&," * 400_000), b"text/plain", b"Content-Encoding: gzip")
+    path = Path().carry(*Talk().whole(request))
+    assert path.turns > 1 and path.delivered(Talk()) == request
+
+
+def test_a_wrong_length_does_not_keep_a_connection_for_ever():
+    talk, data = Talk(), post(b"a=1") + b"23&b=1\r\n" + GOOD
+    assert Path().carry(*talk.whole(data), talk.answer(len(data), FIN | ACK)).guard._connections.size == 0
 
 
 def test_without_waiting_every_attack_is_reported_and_nothing_is_sent():

@@ -35,6 +35,14 @@ ATTACKS = {
     "form labelled as json": ("q", post(QUERY, JSON)),
     "form labelled as a file": ("q", post(QUERY, FILE)),
     "text": ("body", post(ATTACK, b"text/plain")),
+    "json in utf-16": ("body", post(ESCAPED.decode().encode("utf-16-le"), JSON)),
+    "part with a stray byte": ("q", parts((b'name="q"', b"';alert(document.cookie)//\xff"))),
+    "form with stray bytes": ("q", post(b"a=" + bytes(16) + b'&q=";alert(1)//\xff&b=1')),
+    "form that names multipart": ("q", post(b"--e\r\n&" + QUERY, FORM + b'; boundary=e; x="multipart/"')),
+    "chunks that a server may ignore": (
+        "q",
+        post(b'1;x="&%s&"\r\nx\r\n0\r\n\r\n' % QUERY, FORM, b"Transfer-Encoding: chunked"),
+    ),
     "utf-16": ("body", post(ATTACK.decode().encode("utf-16"), b"text/plain")),
     "part": ("q", parts((b'name="f"; filename="a"', NOISE[:300]), (b'name="q"', ATTACK))),
     "file name": ("f", parts((b'name="f"; filename="%s"' % ATTACK, b""))),
@@ -69,9 +77,11 @@ PADDED = {
     "headers": ("User-Agent", get(b"/", *[b"X: " + PAD[:90]] * 900, b"User-Agent: " + PAD + ATTACK)),
     "form": ("q", post(b"a=1&" * 30000 + b"q=" + PAD + ENCODED)),
     "form, with noise": ("q", post(b"p=" + NOISE + b"&" + QUERY)),
+    "form, after noise": ("q", post(NOISE + b"&" + QUERY + b"&b=1")),
+    "form, raw after noise": ("q", post(NOISE + b"&q=" + ATTACK)),
     "json": ("q", post(b" " * 50000 + b'{"q": "' + PAD + ATTACK + b'"}', JSON)),
     "gzip": ("q", post(gzip.compress(b"p=" + 100 * PAD + b"&" + QUERY), FORM, GZIP)),
-    "gzip, for the model": (EVASION, post(gzip.compress(b"p=(1)&" * 200000 + QUERY), FORM, GZIP)),
+    "gzip, for the model": (EVASION, post(gzip.compress(b"p=(1)&" * 2000000 + QUERY), FORM, GZIP)),
     "chunk extension": (EVASION, chunked(QUERY).replace(b"\n7\r", b"\n7;" + PAD + b"\r", 1)),
 }
 HEALTHY = {
@@ -91,9 +101,16 @@ UPLOADS = {
     "file": post(IMAGE, FILE),
     "part": parts((b'name="image"; filename="fw.bin"', IMAGE)),
     "sloppy part": parts((b'name="image"; filename="fw.bin"', IMAGE), line_end=b"\n"),
+    "unlabelled": b"PUT /fw HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(IMAGE) + IMAGE,
+    "with a text header": post(b"version=3\n" + IMAGE, FILE),
+    "part with a Latin-1 name": parts((b'name="image"; filename="ger\xe4t.bin"', IMAGE)),
+    "part without a file name": parts((b'name="image"\r\nContent-Type: ' + FILE, IMAGE)),
+    "repetitive json": post(
+        gzip.compress(json.dumps([{"url": "http://hub/a?unit=c"}] * 9000).encode()), JSON, GZIP
+    ),
     "labelled as a form": post(IMAGE),
     "chunks": chunked(IMAGE, 4000, b"Content-Type: " + FILE),
-    "gzip": post(gzip.compress(IMAGE + bytes(1 << 22), 1), FILE, GZIP),
+    "gzip": post(gzip.compress(firmware(1 << 16) + bytes(1 << 22), 1), FILE, GZIP),
     "no HTTP": IMAGE,
 }
 
