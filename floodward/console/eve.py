@@ -102,7 +102,9 @@ def _of_request(found: XssAlert) -> Fields:
         "dest_ip": found.target,
         "dest_port": found.target_port,
         "proto": "TCP",
-        "alert": _alert("cross-site scripting", found.blocked, _WEB),
+        "alert": _alert(
+            "cross-site scripting" if found.attack == "xss" else found.attack, found.blocked, _WEB
+        ),
         "app_proto": "http",
         "http": _given({"hostname": found.host, "url": found.path, "http_method": found.method}),
         "floodward": _given(details),

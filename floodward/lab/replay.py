@@ -25,7 +25,7 @@ from floodward.report.page import MOST_LISTED, Section
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
 from floodward.state.schema import Stored
-from floodward.web.findings import EVASION, XSS, Finding
+from floodward.web.findings import Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
 _EXPLAINED_WITHIN_S = 10
@@ -159,18 +159,17 @@ def _as_block(ban: state.Ban, originals: dict[str, Address], started: float) -> 
 
 
 def _as_finding(alert: state.XssAlert, originals: dict[str, Address], started: float) -> Finding:
-    is_evasion = alert.field == "(evasion)"
     return Finding(
         time=alert.time - started,
         source=str(originals.get(alert.source, alert.source)),
         source_port=alert.source_port,
         target=str(originals.get(alert.target, alert.target)),
         target_port=alert.target_port,
-        attack=EVASION if is_evasion else XSS,
+        attack=alert.attack,
         method=alert.method,
         host=alert.host,
         path=alert.path,
-        parameter="" if is_evasion else alert.field,
+        parameter=alert.field,
         value=alert.value,
         score=alert.score,
     )

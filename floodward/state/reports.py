@@ -70,6 +70,7 @@ class XssAlert(msgspec.Struct, frozen=True):
     value: str
     score: float
     blocked: bool
+    attack: str = "xss"  # or http-evasion: then there is no field, and the value says what was wrong
     mac: Mac | None = None  # this and the next: of the sender, if it is a device
     name: str | None = None
     subdomain: Text = ""

@@ -103,11 +103,12 @@ def test_attacks_in_any_part_of_a_request_reset_both_ends(site):
     site.assert_unharmed()
 
 
-def test_segments_and_fragments_do_not_get_round_it(site):
+def test_segments_and_fragments_do_not_get_round_it(site, eventually):
     ways = [(way, SERVER) for way in ("split", "reordered", "replaced", "fragmented")]
     for way, address in [*ways, ("fragmented", SERVER6)]:
         assert site.client.run([*ENDS, way, address, "hello"]).stdout == "HTTP/1.1 200\n", way
         assert site.client.run([*ENDS, way, address, ATTACK]).stdout == "reset\n", way
+    eventually(lambda: "http-evasion" in {alert.attack for alert in state.read(site.folder, state.XssAlert)})
     site.assert_unharmed()
 
 
