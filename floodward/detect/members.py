@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floodward.archive import require
 from floodward.kernel import Array
 
 ACTIVATIONS = ("logistic", "relu")
 LEAF = -1
-
-
-def require(holds: object, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
 
 
 def _check_array(name: str, array: Array, dtype: type, shape: tuple[int, ...]) -> None:

@@ -1,23 +1,19 @@
-"""Models and their files: arrays plus JSON, so that loading one runs no code."""
+"""Models and their files."""
 
-import io
-import json
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from floodward import home
+from floodward.archive import Arrays, read_archive, require, write_archive
 from floodward.detect.inputs import FORMS, Input
-from floodward.detect.members import KINDS, Forest, Member, require
+from floodward.detect.members import KINDS, Forest, Member
 from floodward.detect.vote import Ensemble, pack
 from floodward.errors import FloodwardError
 from floodward.flows.services import VOCABULARIES
-from floodward.kernel import Array
 
 SHIPPED = ("default", "paper")
 FORMAT_VERSION = 1
@@ -84,7 +80,6 @@ class Model:
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Write a model. A file already there is replaced only by a whole one."""
     arrays: dict[str, Any] = {}
     members = []
     stored: list[Member | Forest] = [*model.members, *model.forests]
@@ -105,21 +100,10 @@ def save_model(model: Model, path: Path) -> None:
         "members": members,
         **({"threshold": model.threshold} if model.forests else {}),
     }
-    archive = io.BytesIO()
-    np.savez_compressed(archive, model=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
-    path = path.resolve()
-    if path.exists() and not path.is_file():
-        raise FloodwardError(f"Cannot write a model to {path}: it is not an ordinary file.")
-    partial = home.make_dir(path.parent) / f".{path.name}.partial"
-    try:
-        partial.write_bytes(archive.getvalue())
-        home.give_to_caller(partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_archive(path, description, arrays)
 
 
-def _read_member(position: int, described: Mapping[str, Any], arrays: Mapping[str, Array]) -> Member | Forest:
+def _read_member(position: int, described: Mapping[str, Any], arrays: Arrays) -> Member | Forest:
     kind = Forest if described["kind"] == "forest" else KINDS[described["kind"]]
     fields: list[Any] = [
         described[field] if field in described else arrays[f"{position}.{field}"] for field in kind._fields
@@ -127,28 +111,22 @@ def _read_member(position: int, described: Mapping[str, Any], arrays: Mapping[st
     return kind(*fields)
 
 
-def _read_model(file: IO[bytes]) -> Model:
-    with zipfile.ZipFile(file) as archive:
-        unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
-    require(unpacked_bytes <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES >> 20} MB")
-    file.seek(0)
-    with np.load(file, allow_pickle=False) as arrays:
-        description = json.loads(arrays["model"].tobytes())
-        version = description["version"]
-        require(version == FORMAT_VERSION, f"its format is version {version!r}, not {FORMAT_VERSION}")
-        for name, words in description["vocabularies"].items():
-            same_positions = tuple(words) == VOCABULARIES[name][: len(words)]
-            require(same_positions, f"it numbers the values of {name} differently; train it again")
-        members = [_read_member(*each, arrays) for each in enumerate(description["members"])]
-        forests = tuple(member for member in members if isinstance(member, Forest))
-        return Model(
-            inputs=tuple(Input(**each) for each in description["inputs"]),
-            classes=tuple(description["classes"]),
-            members=tuple(member for member in members if not isinstance(member, Forest)),
-            finished_connections=description["finished_connections"],
-            forests=forests,
-            threshold=description["threshold"] if forests else 0.0,
-        )
+def _read_model(description: Any, arrays: Arrays) -> Model:
+    version = description["version"]
+    require(version == FORMAT_VERSION, f"its format is version {version!r}, not {FORMAT_VERSION}")
+    for name, words in description["vocabularies"].items():
+        same_positions = tuple(words) == VOCABULARIES[name][: len(words)]
+        require(same_positions, f"it numbers the values of {name} differently; train it again")
+    members = [_read_member(*each, arrays) for each in enumerate(description["members"])]
+    forests = tuple(member for member in members if isinstance(member, Forest))
+    return Model(
+        inputs=tuple(Input(**each) for each in description["inputs"]),
+        classes=tuple(description["classes"]),
+        members=tuple(member for member in members if not isinstance(member, Forest)),
+        finished_connections=description["finished_connections"],
+        forests=forests,
+        threshold=description["threshold"] if forests else 0.0,
+    )
 
 
 def load_model(name_or_path: str | Path) -> Model:
@@ -157,11 +135,4 @@ def load_model(name_or_path: str | Path) -> Model:
     source = resources.files("floodward.models") / f"{name_or_path}.npz" if shipped else Path(name_or_path)
     if not source.is_file():
         raise FloodwardError(f"There is no model at {source}. Give a model file, or {' or '.join(SHIPPED)}.")
-    with source.open("rb") as file:
-        try:
-            return _read_model(file)
-        except KeyError as error:
-            raise FloodwardError(f"{source} is not a usable model: missing or unknown {error}.") from error
-        # zipfile, its decompressors, NumPy and json each have errors of their own for damaged bytes.
-        except Exception as error:
-            raise FloodwardError(f"{source} is not a usable model: {error}.") from error
+    return read_archive(source, "model", MAX_BYTES, _read_model)

@@ -1,16 +1,13 @@
-"""The cross-site scripting model and its file: arrays plus JSON, so that loading one runs no code."""
+"""The cross-site scripting model and its file."""
 
-import io
-import json
-import zipfile
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from floodward import home
+from floodward.archive import Arrays, read_archive, require, write_archive
 from floodward.errors import FloodwardError
 from floodward.kernel import Array
 
@@ -37,11 +34,6 @@ class Weights(NamedTuple):
     output_bias: Array
 
 
-def _require(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
-
-
 @dataclass(frozen=True, eq=False)
 class XssModel:
     """FastText vectors and an LSTM. One that exists has been checked, and is safe to hand to the kernel."""
@@ -51,25 +43,24 @@ class XssModel:
     threshold: float
 
     def __post_init__(self) -> None:
-        _require(all(isinstance(word, str) for word in self.words), "its words must be text")
-        _require(
+        require(all(isinstance(word, str) for word in self.words), "its words must be text")
+        require(
             isinstance(self.threshold, float) and 0 < self.threshold < 1, "its threshold is not in (0, 1)"
         )
         (buckets, width), (units, dense) = self.weights.ngram_vectors.shape, self.weights.dense.shape
-        _require(max(width, units, dense) <= MAX_UNITS, f"a layer has more than {MAX_UNITS} units")
-        _require(len(self.words) * units <= MAX_BYTES // 4, "it has too many words for its units")
+        require(max(width, units, dense) <= MAX_UNITS, f"a layer has more than {MAX_UNITS} units")
+        require(len(self.words) * units <= MAX_BYTES // 4, "it has too many words for its units")
         gates = 4 * units
         shapes = (len(self.words), width), (buckets, width), (width, gates), (units, gates), (gates,)
         for name, array, shape in zip(
             Weights._fields, self.weights, (*shapes, (units, dense), (dense,), (dense,), (1,)), strict=True
         ):
-            _require(array.shape == shape and array.size, f"{name} has the shape {array.shape}, not {shape}")
-            _require(array.dtype == np.float32, f"{name} is not single precision")
-            _require(np.abs(array).max() <= _LARGEST, f"{name} holds a number out of range")
+            require(array.shape == shape and array.size, f"{name} has the shape {array.shape}, not {shape}")
+            require(array.dtype == np.float32, f"{name} is not single precision")
+            require(np.abs(array).max() <= _LARGEST, f"{name} holds a number out of range")
 
 
 def save_model(model: XssModel, path: Path) -> None:
-    """Write a model. A file already there is replaced only by a whole one."""
     description = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -77,31 +68,14 @@ def save_model(model: XssModel, path: Path) -> None:
         "words": model.words,
     }
     arrays = {name: array.astype(np.float16) for name, array in model.weights._asdict().items()}
-    archive = io.BytesIO()
-    np.savez_compressed(archive, model=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
-    path = path.resolve()
-    if path.exists() and not path.is_file():
-        raise FloodwardError(f"Cannot write a model to {path}: it is not an ordinary file.")
-    partial = home.make_dir(path.parent) / f".{path.name}.partial"
-    try:
-        partial.write_bytes(archive.getvalue())
-        home.give_to_caller(partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_archive(path, description, arrays)
 
 
-def _read_model(file: IO[bytes]) -> XssModel:
-    with zipfile.ZipFile(file) as archive:
-        unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
-    _require(unpacked_bytes <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES >> 20} MB")
-    file.seek(0)
-    with np.load(file, allow_pickle=False) as arrays:
-        description = json.loads(arrays["model"].tobytes())
-        _require(description.get("format") == FORMAT, "it was not trained with --recipe xss")
-        version = description["version"]
-        _require(version == FORMAT_VERSION, f"its format is version {version!r}, not {FORMAT_VERSION}")
-        weights = Weights(*(np.ascontiguousarray(arrays[name], np.float32) for name in Weights._fields))
+def _read_model(description: Any, arrays: Arrays) -> XssModel:
+    require(description.get("format") == FORMAT, "it was not trained with --recipe xss")
+    version = description["version"]
+    require(version == FORMAT_VERSION, f"its format is version {version!r}, not {FORMAT_VERSION}")
+    weights = Weights(*(np.ascontiguousarray(arrays[name], np.float32) for name in Weights._fields))
     return XssModel(tuple(description["words"]), weights, description["threshold"])
 
 
@@ -110,11 +84,4 @@ def load_model(path: str | Path | None = None) -> XssModel:
     source = resources.files("floodward.models") / "xss.npz" if path is None else Path(path)
     if not source.is_file():
         raise FloodwardError(f"There is no model at {source}.")
-    with source.open("rb") as file:
-        try:
-            return _read_model(file)
-        except KeyError as error:
-            raise FloodwardError(f"{source} is not a usable XSS model: it lacks {error}.") from error
-        # zipfile, its decompressors, NumPy and json each have errors of their own for damaged bytes.
-        except Exception as error:
-            raise FloodwardError(f"{source} is not a usable XSS model: {error}.") from error
+    return read_archive(source, "XSS model", MAX_BYTES, _read_model)

@@ -5,6 +5,7 @@ lands in code already, a way to act (a call, an assignment, a template). docs/xs
 """
 
 import re
+import string
 
 from floodward.xss.decoding import UTF_7
 
@@ -14,14 +15,17 @@ SPACED_SCHEME = "(?:{})[\0- ]*:".format("|".join("[\0- ]*".join(scheme) for sche
 
 _SYNTAX = re.compile(r"""[<>"'`(){}\\=]""")
 _SCHEME = re.compile(SPACED_SCHEME)
-# Anything but characters that are neither syntax nor the start of an encoding. Base64's padding may end it.
-_NOT_PLAIN = re.compile(rb"[^\w .,;/@*!?~|^$#\[\]+-]|" + UTF_7.encode())
+# Neither syntax nor the start of an encoding, save that a plus may begin UTF-7.
+_PLAIN = (string.ascii_letters + string.digits + "_ .,;/@*!?~|^$#[]+-").encode()
+_UTF_7 = re.compile(UTF_7.encode())
 _PADDED = re.compile(rb"[\w/-]+={1,2}")
 
 
 def is_plain(value: bytes) -> bool:
     """Whether a value, as on the wire, is cleared without decoding it."""
-    return not _NOT_PLAIN.search(value) or _PADDED.fullmatch(value) is not None
+    if others := value.translate(None, _PLAIN):
+        return others in (b"=", b"==") and _PADDED.fullmatch(value) is not None  # Base64
+    return not _UTF_7.search(value)
 
 
 def may_carry_script(decoded: str) -> bool:
