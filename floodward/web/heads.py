@@ -21,6 +21,8 @@ _WANTED = _FRAMING | {b"cookie", b"referer", b"user-agent", b"host"}
 _HEADER = re.compile(rb"([\w-]{1,%d})[ \t]*:" % LONGEST_NAME)
 # Small servers read past any other semicolon, and scripts are full of them.
 _NEXT_COOKIE = re.compile(rb";(?=[ \t]{0,8}[\w.%$:@\[\]-]{1,128}=)")
+# Words and numbers alone, as most cookies are, need not be taken apart.
+_BARE_COOKIES = re.compile(rb"[\w.-]{1,128}=[\w.-]*(?:; ?[\w.-]{1,128}=[\w.-]*)*")
 _VERSION = re.compile(rb"\sHTTP/[\d.]{1,3}\Z", re.IGNORECASE)
 
 
@@ -53,8 +55,9 @@ class Request:
         if name == b"user-agent":
             self.fields.append((b"User-Agent", value))
         elif name == b"cookie":
-            for key, part in split_form(_NEXT_COOKIE.sub(b"\n", value), b"\n"):
-                self.fields.append((b"Cookie " + key, part))
+            if not _BARE_COOKIES.fullmatch(value):
+                for key, part in split_form(_NEXT_COOKIE.sub(b"\n", value), b"\n"):
+                    self.fields.append((b"Cookie " + key, part))
         elif name == b"host":
             self.host = value[:_SHOWN]
         elif name == b"referer":

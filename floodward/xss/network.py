@@ -1,10 +1,11 @@
 """FastText and the LSTM, compiled. The kernel calls nothing outside this file, which keys its cache."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from floodward.kernel import Array, kernel, step
+from floodward.kernel import Array, kernel, specialised, step
 from floodward.xss.model import LONGEST_NGRAM, SHORTEST_NGRAM, Weights, XssModel
 from floodward.xss.tokens import Tokens
 
@@ -135,12 +136,16 @@ class Network:
         )
         self._weights = tuple(weights[1:])
         self._scratch = np.zeros((6, max(*weights.input_gates.shape, len(weights.output))), np.float32)
-        self.score(("<",))
+        # Numba takes longer to work out these types than to score a short value.
+        self._logit = specialised(_logit, *self._arguments(("<",)))
 
     def score(self, tokens: Tokens) -> float:
+        return 0.5 * math.tanh(self._logit(*self._arguments(tokens)) / 2) + 0.5
+
+    def _arguments(self, tokens: Tokens) -> tuple[Any, ...]:
         rows = [self._rows.get(token, _UNSEEN) for token in tokens]
         unseen = "".join([f"<{token}>\0" for token in tokens if token not in self._rows])
-        logit = _logit(
+        return (
             np.array(rows, np.int32),
             np.frombuffer(unseen.encode(), np.uint8),
             (SHORTEST_NGRAM, LONGEST_NGRAM),
@@ -148,4 +153,3 @@ class Network:
             self._weights,
             self._scratch,
         )
-        return 0.5 * math.tanh(logit / 2) + 0.5
