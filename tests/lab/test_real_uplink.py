@@ -44,7 +44,11 @@ FLOODS = {
 
 @pytest.fixture(scope="module")
 def site(module_sandbox, tmp_path_factory):
-    return Site(module_sandbox, tmp_path_factory.mktemp("state"), 12, "--uplink", "s1-eth12")
+    site = Site(module_sandbox, tmp_path_factory.mktemp("state"), 12, "--uplink", "s1-eth12")
+    # An idle host would enrol at its next router solicitation, and add its rules in the middle of a test.
+    for number in range(2, 13):
+        assert site.net.ping(f"h{number}", ip("h1"), wait=5)
+    return site
 
 
 def rules_of(net):
