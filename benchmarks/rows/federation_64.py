@@ -85,7 +85,9 @@ def measure(options: Options) -> Iterator[Result]:
         flags = [f"--ofp-tcp-listen-port={centre_port}", f"--state-dir={folder}/central"]
         centre = stack.enter_context(processes.daemon("ryu-manager", app, *flags, log=logs[-1]))
         first = stack.enter_context(processes.daemon(*commands.pop(str(logs[0])), log=logs[0]))
-        (folder / "jobs.json").write_text(json.dumps(commands))
+        # HTTP workers cannot share the loaded process, and 63 of them starting at once would starve the rest.
+        jobs = {log: [*command, "--web-ports=none"] for log, command in commands.items()}
+        (folder / "jobs.json").write_text(json.dumps(jobs))
         forking = [sys.executable, "-m", "benchmarks.forked", str(folder / "jobs.json")]
         stack.enter_context(processes.daemon(*forking, log=folder / "forked.log"))
         processes.wait_for("the controllers", lambda: all(map(_is_ready, logs)), _JOIN_WITHIN_S)
