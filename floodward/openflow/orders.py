@@ -96,9 +96,8 @@ class Orders:
 
     def _forgive(self, ban: Ban) -> None:
         device = self._registry.devices.get(ban.mac or "")
-        victims = (
-            [ban.target] if ban.target and ban.scope == "crowd" else []
-        )  # a crowd is known by its victim
+        # A crowd is known by its victim.
+        victims = [ban.target] if ban.target and ban.scope == "crowd" else []
         for address in device.addresses if device else victims:
             self._engine.forgive(ip_address(address))
 
