@@ -34,6 +34,5 @@ class Block:
     time: float
     after_s: float  # since the attack's first packet
     spared: tuple[Address, ...] = ()  # sources that a crowd's limit does not apply to
-    row: bytes = field(
-        default=b"", repr=False
-    )  # the features at the deciding vote, as float32 in COLUMNS order
+    # The features at the deciding vote, as float32 in COLUMNS order.
+    row: bytes = field(default=b"", repr=False)
