@@ -90,11 +90,12 @@ def parsed_ahead(
     A second thread reads the next batch, and shows it to `web`, while the caller works on this one.
     """
     batches = (_parse_and_count(frames, skipped, web) for frames in capture)
+    packets = next(batches, None)  # in this thread, where Ctrl-C ends the wait for a silent pipe
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (packets := coming.result()) is not None:
+        while packets is not None:
             coming = reader.submit(next, batches, None)
             yield packets
+            packets = coming.result()
 
 
 def write_features(rows: Array, attacks: Array | None, file: TextIO) -> None:

@@ -8,23 +8,25 @@ from typing import Any
 
 import click
 
-from floodward.errors import FloodwardError
+from floodward.cli.terminal import errors_as_messages
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with errors_as_messages():
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly on this one
-        except (FloodwardError, OSError) as error:
-            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="floodward")
 def main() -> None:
-    """Stop floods from IoT devices at their own switch port."""
+    """Stop floods from IoT devices at their own switch port.
+
+    \b
+    sudo floodward demo                                # see it at work
+    floodward scan capture.pcap                        # what it would block
+    ryu-manager controller/subdomain.py --enrol 600    # run the controller
+    """
     # Searching the libraries' objects for cycles, as they load and again at exit, adds a fifth to a start.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -29,8 +29,7 @@ def fetch(sets: tuple[str, ...], folder: Path, mirror: str | None) -> None:
 
     A SET is nsl-kdd, kdd99 or web. With none named, all are fetched.
     """
-    from rich.console import Console
-
+    from floodward import screen
     from floodward.learn import datasets
 
     if mirror is not None and not mirror.lower().startswith(("http://", "https://")):
@@ -39,7 +38,7 @@ def fetch(sets: tuple[str, ...], folder: Path, mirror: str | None) -> None:
     failures = 0
     for file in wanted:
         try:
-            with Console(stderr=True).status(f"Fetching {file.path}"):
+            with screen.progress(f"Fetching {file.path}"):
                 path = datasets.fetch(file, folder, mirror)
         except FloodwardError as error:
             failures += 1

@@ -120,6 +120,7 @@ def start(
     if port and controller:
         raise click.UsageError("With --controller, your own ryu-manager serves the dashboard.")
     sandbox.move_inside(controller, publish=None if controller else port or 0)
+    from floodward import screen
     from floodward.cli.replay import replay_at_prompt
     from floodward.lab import display
     from floodward.lab.layout import load_topology
@@ -128,13 +129,16 @@ def start(
     from floodward.lab.replay import Replayer, new_pool
 
     description = load_topology(topology, **{name: size for name, size in sizes.items() if size is not None})
-    with display.progress("Starting the lab"):
+    with screen.progress("Starting the lab"):
         running = Lab(description, None if controller else flags)
     running.start_chatter()
-    output = display.console()
+    output = screen.console()
     output.print(display.lab_table(running))
     output.print("\nTry pingall, replay neptune, or help. Leave with exit or Ctrl-D.")
-    output.print("From another terminal: sudo floodward lab exec ovs-ofctl dump-flows s1", soft_wrap=True)
+    switch = running.subdomains[0].name
+    output.print(
+        f"From another terminal: sudo floodward lab exec ovs-ofctl dump-flows {switch}", soft_wrap=True
+    )
     if not controller:
         output.print(f"The dashboard: {running.dashboard_link()}", soft_wrap=True)
     replayer = Replayer(running, new_pool(not controller), state_dir if controller else None)

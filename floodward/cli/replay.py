@@ -3,13 +3,16 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from floodward.cli.kdd import fidelity
+from floodward.cli import options
+from floodward.cli.kdd import show_fidelity
 from floodward.cli.lab import outside_controller_options, own_controller_options
-from floodward.cli.scan import address, html_option, show_report
+from floodward.cli.scan import show_problem, show_report
+from floodward.cli.terminal import errors_as_messages
+from floodward.destination import PCAP, REPORT, check_destination
 from floodward.errors import FloodwardError
 
 if TYPE_CHECKING:
@@ -19,14 +22,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="[FILE|LABEL]...", nargs=-1)
-@click.option(
-    "--attacker",
-    "attackers",
-    type=address,
-    multiple=True,
-    help="An address or network that attacks in the capture. For the scorecard only. Repeatable.",
-)
+@click.argument("names", metavar="[FILE|LABEL]...", type=options.file, nargs=-1)
+@options.attackers_option("An address or network that attacks in the capture. For the scorecard only.")
 @click.option(
     "--records",
     type=click.IntRange(1, 10_000),
@@ -34,12 +31,10 @@ if TYPE_CHECKING:
     show_default=True,
     help="NSL-KDD records per label.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the records.")
+@options.seed_option
 @click.option("--speed", type=click.FloatRange(0.001, 1e6), help="Run this many times as fast as recorded.")
 @click.option("--rate", type=click.IntRange(1, 20_000), help="Send this many packets a second, evenly.")
-@click.option(
-    "--write", type=click.Path(dir_okay=False, path_type=Path), help="Save the packets as a pcap too."
-)
+@click.option("--write", type=options.NEW_FILE, help="Save the packets as a pcap too.")
 @click.option("--dry-run", is_flag=True, help="Prepare the packets, but send nothing. Needs no root.")
 @click.option(
     "--fidelity",
@@ -48,12 +43,12 @@ if TYPE_CHECKING:
     help="Report how close the packets' features come to the records'. Needs no root.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per file.")
-@html_option
+@options.html_option
 @outside_controller_options
 @own_controller_options
 def replay(
     names: tuple[str, ...],
-    attackers: tuple[Any, ...],
+    attackers: options.Networks,
     records: int,
     seed: int,
     speed: float | None,
@@ -82,6 +77,8 @@ def replay(
         raise click.UsageError("Give --speed or --rate, not both.")
     if html and (dry_run or only_fidelity):
         raise click.UsageError("--html reports what a replay sent, and this one would send nothing.")
+    if write and only_fidelity:
+        raise click.UsageError("--fidelity writes no packets. For those, give --write with --dry-run.")
     if html and write and html.resolve() == write.resolve():
         raise click.UsageError("Give --html and --write different files.")
     if replayer and (flags or controller):
@@ -89,21 +86,23 @@ def replay(
     if not (replayer or dry_run or only_fidelity):
         sandbox.move_inside(controller)
 
+    from floodward import screen
     from floodward.lab import display
     from floodward.lab.replay import new_pool, start_replayer
     from floodward.lab.sources import Sources, split_names
-    from floodward.report.page import Section, check_destination, write_page
+    from floodward.report.page import Section, write_page
     from floodward.report.timeline import Timeline
     from floodward.scan import Report
 
     sources = Sources(*split_names(names), records, seed, attackers)
     if only_fidelity:
-        _report_fidelity(context, sources, as_json)
+        _report_fidelity(sources, as_json)
         return
-    if write and (len(sources.files) > 1 or (write.exists() and any(map(write.samefile, sources.files)))):
-        raise click.UsageError("--write takes the packets of one FILE, and may not replace it.")
-    if html:
-        check_destination(html, sources.files)
+    if write and len(sources.files) > 1:
+        raise click.UsageError("--write takes the packets of one FILE.")
+    for path, kind in ((write, PCAP), (html, REPORT)):
+        if path:
+            check_destination(path, kind, sources.files)
 
     subdomains = 3 if sources.has_records and not controller else 1
     pool = new_pool(not controller)
@@ -112,7 +111,7 @@ def replay(
     failed, sections = False, []
     for file in sources:
         try:
-            with display.progress("Preparing packets"):
+            with screen.progress("Preparing packets"):
                 schedule = sources.schedule(file, pool, subdomains)
         except FloodwardError as error:
             sections.append(Section(Report(str(file), error=str(error)), Timeline()))
@@ -127,13 +126,13 @@ def replay(
             _show_prepared(schedule, as_json)
             continue
         if replayer is None:
-            with display.progress("Starting the lab"):
+            with screen.progress("Starting the lab"):
                 replayer = start_replayer(subdomains, pool, flags, state_dir if controller else None)
-        with display.progress("Replaying", len(schedule.frames)) as on_progress:
+        with screen.progress("Replaying", len(schedule.frames)) as on_progress:
             result = replayer.replay(schedule, on_progress)
         show_report(result.report, as_json, **result.details())
         if not as_json:
-            display.console().print(display.result_view(result))
+            screen.console().print(display.result_view(result))
         if html:
             sections.append(replayer.section(result))
     if html:
@@ -147,29 +146,27 @@ def _show_prepared(schedule: "Schedule", as_json: bool) -> None:
         known = {key: report[key] for key in ("file", "packets", "skipped", "cut_off", "error")}
         click.echo(json.dumps(known | {"prepared": prepared}))
     else:
-        ending = ", where the file breaks off" if report["cut_off"] or report["error"] else ""
-        click.echo(f"Prepared {prepared:,} of {report['packets']:,} packets{ending}. Nothing was sent.")
+        click.echo(f"Prepared {prepared:,} of {report['packets']:,} packets. Nothing was sent.")
+    show_problem(schedule.report)
 
 
-def _report_fidelity(context: click.Context, sources: "Sources", as_json: bool) -> None:
+def _report_fidelity(sources: "Sources", as_json: bool) -> None:
     from floodward.lab.sources import is_packets
 
     if any(map(is_packets, sources.files)):
         raise click.UsageError("--fidelity is for NSL-KDD records, not captures.")
     for file in sources:
-        path = Path(file) if file else None
-        context.invoke(fidelity, file=path, count=sources.records, as_json=as_json, seed=sources.seed)
+        show_fidelity(Path(file) if file else None, sources.labels, sources.records, sources.seed, as_json)
 
 
 def replay_at_prompt(replayer: "Replayer", arguments: list[str]) -> None:
     try:
-        replay.main(arguments, "replay", standalone_mode=False, obj=replayer)
+        with errors_as_messages():
+            replay.main(arguments, "replay", standalone_mode=False, obj=replayer)
     except click.Abort:
         raise KeyboardInterrupt from None
     except click.ClickException as error:
         error.show()
-    except (FloodwardError, OSError) as error:
-        click.ClickException(str(error)).show()
 
 
 COMMANDS = [replay]

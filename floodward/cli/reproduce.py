@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from floodward import home
-from floodward.cli.learn import SEED, check_writable
+from floodward.cli.options import seed_option
+from floodward.destination import check_writable
 from floodward.errors import FloodwardError
 
 _STUDIES = ("paper", "unseen", "ga-bpnn", "firefly", "xss")
@@ -16,14 +17,13 @@ _COLOURS = {"holds": "green", "does not hold": "red", "not shown": "yellow"}
 
 def _show(claims: list[dict[str, Any]]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    table, source = (
-        Table("Claim", "Stated", "Measured", Column("Verdict", no_wrap=True), box=box.SIMPLE),
-        None,
-    )
+    from floodward import screen
+
+    table = Table("Claim", "Stated", "Measured", Column("Verdict", no_wrap=True), box=box.SIMPLE)
+    source = None
     for claim in claims:
         if claim["source"] != source:
             source = claim["source"]
@@ -31,7 +31,7 @@ def _show(claims: list[dict[str, Any]]) -> None:
             table.add_row(source, style="bold")
         verdict = Text(claim["verdict"], _COLOURS[claim["verdict"]])
         table.add_row(claim["claim"], claim["published"], claim["measured"], verdict)
-    Console(markup=False, highlight=False).print(table)
+    screen.console().print(table)
 
 
 def _studies(only: tuple[str, ...], data: Path) -> list[str]:
@@ -68,17 +68,16 @@ def _studies(only: tuple[str, ...], data: Path) -> list[str]:
     help="The folder for report.html and results.json.",
 )
 @click.option("--only", type=click.Choice(_STUDIES), multiple=True, help="Run just this study. Repeatable.")
-@SEED
+@seed_option
 def reproduce(quick: bool, data: Path, out: Path, only: tuple[str, ...], seed: int) -> None:
     """Run the papers' experiments and ours, and write a report."""
     start, page, figures = time.monotonic(), out / "report.html", out / "results.json"
     for file in (page, figures):
         check_writable(file)
 
-    from rich.console import Console
+    from floodward import screen
 
-    console = Console(stderr=True, markup=False, highlight=False)
-    with console.status("Reading the data"):
+    with screen.progress("Reading the data"):
         from floodward.learn.reproduce import plan, report, run, trials
 
         size = (plan.QUICK if quick else plan.FULL)._replace(seed=seed)
@@ -90,7 +89,7 @@ def reproduce(quick: bool, data: Path, out: Path, only: tuple[str, ...], seed: i
         minutes, seconds = divmod(round(time.monotonic() - start), 60)
         first = results[0]
         outcome = f"{first.experiment}: {first.learner} {first.figures['accuracy']:.2%}"
-        console.print(f"[{count}/{len(jobs)}] {minutes}:{seconds:02} {outcome}", soft_wrap=True)
+        click.echo(f"[{count}/{len(jobs)}] {minutes}:{seconds:02} {outcome}", err=True)
     described = report.describe(trials.summarise(done), size, time.monotonic() - start)
     home.make_dir(out)
     report.write_report(described, page, figures)

@@ -1,7 +1,8 @@
-"""What the commands about a controller share: finding it, completing names, and printing."""
+"""What commands share: finding a controller, completing names, and printing results and errors."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,9 +52,27 @@ def completing(choices: Callable[["Site"], Iterable[str | None]]) -> Completer:
     return complete
 
 
-def as_text(text: str) -> str:
+def as_line(text: str) -> str:
     """Names come from the network, and must not steer the terminal."""
-    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
+def as_text(text: str) -> str:
+    return "\n".join(map(as_line, text.split("\n")))
+
+
+@contextmanager
+def errors_as_messages() -> Iterator[None]:
+    """What the user can put right becomes an error that click shows without a traceback."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # click ends quietly on this one
+    except FloodwardError as error:
+        raise click.ClickException(as_text(str(error))) from error
+    except OSError as error:
+        parts = (error.filename, error.strerror or error)
+        raise click.ClickException(as_line(": ".join(str(part) for part in parts if part))) from error
 
 
 def say(text: str = "", err: bool = False) -> None:
@@ -67,15 +86,13 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
+    from floodward import screen
 
-    columns = (Column(heading, overflow="fold") for heading in headings)
-    table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
+    table = screen.table(*headings, pad_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*("-" if cell is None else as_text(str(cell)) for cell in row))
     # Wide enough that no MAC or address is ever broken over two lines.
-    console = Console(markup=False, emoji=False, highlight=False, width=240)
+    console = screen.console(width=240)
     with console.capture() as capture:
         console.print(table)
     click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))

@@ -10,6 +10,7 @@ from pathlib import Path
 from floodward.errors import FloodwardError
 from floodward.lab import sandbox
 from floodward.lab.layout import Subdomain
+from floodward.linux import python_module
 
 UPLINK = "uplink"  # a port of the first subdomain, there while a replay needs it
 _FIRST_PORT = 6653
@@ -23,7 +24,7 @@ class Controller:
         self.name, self.port = name, port
         self.folder = sandbox.FOLDER / name
         self._log = sandbox.FOLDER / f"{name}.log"
-        command = [*sandbox.python_module("floodward.openflow.launcher"), f"floodward.controller.{app}"]
+        command = [*python_module("floodward.openflow.launcher"), f"floodward.controller.{app}"]
         command += [f"--ofp-tcp-listen-port={port}", f"--state-dir={self.folder}", *arguments]
         with self._log.open("wb") as log:
             # In its own session, so that Ctrl-C at the prompt interrupts only what runs there.

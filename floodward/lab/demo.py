@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from rich.text import Text
 
-from floodward import state
+from floodward import screen, state
 from floodward.access.roster import known_blocks, roster
 from floodward.lab import admin_page, display, layout, ordinary
 from floodward.lab.addresses import AddressPool
@@ -18,7 +18,7 @@ from floodward.lab.scorecard import Scorecard
 from floodward.lab.sources import Sources
 
 STRANGER = "stranger"
-LABELS = ["normal", "neptune", "smurf", "teardrop", "pod", "satan", "portsweep", "ipsweep", "land"]
+_LABELS = ["normal", "neptune", "smurf", "teardrop", "pod", "satan", "portsweep", "ipsweep", "land"]
 _RECORDS = 8
 _FORGING = "land"  # its packets die at admission, so no block is needed
 _SCRIPT, _NAME = "<script>alert(document.cookie)</script>", "O'Brien's porch"
@@ -26,12 +26,12 @@ _SCRIPT, _NAME = "<script>alert(document.cookie)</script>", "O'Brien's porch"
 
 class Demo:
     def __init__(self, controller_options: Sequence[str]) -> None:
-        self._output = display.console()
+        self._output = screen.console()
         self._faults: list[str] = []
         self._step("1. Three subdomains, each with its own controller, around a central one")
         topology = layout.load_topology("three")
         topology.addLink(topology.addHost(STRANGER), "s1")
-        with display.progress("Starting Open vSwitch, the hosts and four controllers"):
+        with screen.progress("Starting Open vSwitch, the hosts and four controllers"):
             self._lab = Lab(topology, controller_options, strangers={STRANGER}, with_secrets=True)
         self._output.print(display.lab_table(self._lab))
 
@@ -81,7 +81,7 @@ class Demo:
 
     def _show_ordinary_traffic(self) -> None:
         lab = self._lab
-        rows = display.table("From", "To", "Path", *ordinary.PROTOCOLS)
+        rows = screen.table("From", "To", "Path", *ordinary.PROTOCOLS)
         for place, members in enumerate(lab.members):
             for client, goal in zip(members[1:], (place, (place + 1) % len(lab.hubs)), strict=True):
                 hub, here, there = lab.hubs[goal], lab.subdomains[place].name, lab.subdomains[goal].name
@@ -105,7 +105,7 @@ class Demo:
         status = next(
             (one.status for one in roster(self._lab.controllers[0].folder) if one.mac == mac), "unknown"
         )
-        rows = display.table("From", "To", *ordinary.PROTOCOLS, "Listed as")
+        rows = screen.table("From", "To", *ordinary.PROTOCOLS, "Listed as")
         cells = [
             self._check(
                 not answered, "answered" if answered else "refused", f"the stranger's {protocol} got through"
@@ -118,10 +118,10 @@ class Demo:
 
     def _show_attacks(self) -> Scorecard:
         replayer = Replayer(self._lab, AddressPool())
-        schedule = Sources([], LABELS, _RECORDS, seed=0).schedule(
+        schedule = Sources([], _LABELS, _RECORDS, seed=0).schedule(
             None, replayer.pool, len(self._lab.subdomains)
         )
-        with display.progress("Replaying", len(schedule.frames)) as on_progress:
+        with screen.progress("Replaying", len(schedule.frames)) as on_progress:
             card = replayer.replay(schedule, on_progress).scorecard
         self._homes = {str(actor.known_as): actor.subdomain for actor in schedule.cast}
         self._output.print(display.scorecard_view(card))
@@ -131,7 +131,7 @@ class Demo:
 
     def _show_blocks(self, card: Scorecard) -> None:
         known = {controller.name: known_blocks(controller.folder) for controller in self._lab.controllers}
-        rows = display.table("Attack", "From", "Named", "Blocked by", "Known to")
+        rows = screen.table("Attack", "From", "Named", "Blocked by", "Known to")
         for outcome in card.attacks or ():
             home = self._lab.subdomains[self._homes[str(outcome.source)] or 0].name
             ban = next(
@@ -155,7 +155,7 @@ class Demo:
         lab = self._lab
         browser, device = lab.members[0][1], lab.hubs[1]
         page = admin_page.AdminPage(device)
-        rows = display.table("From", "To", "Value of `name`", "Connection", "Handled")
+        rows = screen.table("From", "To", "Value of `name`", "Connection", "Handled")
         for value, expected in ((_SCRIPT, admin_page.RESET), (_NAME, admin_page.SERVED)):
             target = f"/rename?{urlencode({'name': value})}"
             result, is_handled = page.visit(browser, target), target in page.handled

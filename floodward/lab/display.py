@@ -1,43 +1,19 @@
 """The lab and its scorecards, for people."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-from rich.console import Console, Group
-from rich.progress import Progress
-from rich.table import Column, Table
+from rich.console import Group
+from rich.table import Table
 from rich.text import Text
 
 from floodward.lab.network import Lab
 from floodward.lab.replay import Result
 from floodward.lab.scorecard import Outcome, Scorecard
+from floodward.screen import table
 
 _STYLE_OF_RESULT = {"stopped": "green", "limited": "yellow", "got through": "bold red"}
 
 
-def console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False)
-
-
-def table(*headings: str, numbers: tuple[str, ...] = ()) -> Table:
-    columns = (
-        Column(name, justify="right" if name in numbers else "left", overflow="fold") for name in headings
-    )
-    return Table(*columns, box=None)
-
-
 def verdict(good: bool, text: str) -> Text:
     return Text(text, "green" if good else "bold red")
-
-
-@contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    status = Console(stderr=True)
-    with Progress(
-        console=status, transient=True, refresh_per_second=4, disable=not status.is_terminal
-    ) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda done: bar.update(task, completed=done)
 
 
 def lab_table(lab: Lab) -> Table:

@@ -14,7 +14,7 @@ from floodward.lab.schedule import MOST_PACKETS, NOBODY, SHORTEST_FRAME, Actor, 
 from floodward.learn.kdd import read_kdd
 from floodward.scan import Report
 from floodward.traffic.kdd import Cast, synthesize
-from floodward.traffic.kdd_profiles import draw_records
+from floodward.traffic.kdd_profiles import draw_records, profile_labels
 from floodward.traffic.kdd_tactics import is_visible
 from floodward.traffic.tape import Host
 
@@ -26,12 +26,10 @@ _BETWEEN_LABELS_S = 0.5
 _BETWEEN_RECORDS_S = 0.01
 
 
-def sample_profiles(labels: Sequence[str], count: int, rng: np.random.Generator) -> Samples:
-    return {label: draw_records(label, count, rng) for label in labels}
-
-
-def sample_file(path: Path, labels: Sequence[str], count: int, rng: np.random.Generator) -> Samples:
-    """Up to `count` random records of each label; of every label in the file, if none is named."""
+def sample_records(path: Path | None, labels: Sequence[str], count: int, rng: np.random.Generator) -> Samples:
+    """Up to `count` random records of each label named, or of all, from a file or the shipped profiles."""
+    if path is None:
+        return {label: draw_records(label, count, rng) for label in labels or profile_labels()}
     records = read_kdd(path)
     rows, present = records.select(KDD_COLUMNS), sorted(set(records.labels.tolist()))
     if absent := [label for label in labels if label not in present]:

@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+import traceback
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -33,16 +34,25 @@ def load_topology(name_or_path: str, **parameters: int) -> Topology:
     if not path.is_file():
         raise FloodwardError(f"{name_or_path} is neither a file nor one of {', '.join(TOPOLOGIES)}")
     try:
-        makers = runpy.run_path(str(path)).get("topos")
-        if not makers:
-            raise FloodwardError(f"{path} has no `topos` dictionary, as mn --custom files do")
-        maker = next(iter(makers.values()))
-        accepted = inspect.signature(getattr(maker, "build", maker)).parameters
-        if unknown := sorted(parameters.keys() - accepted.keys()):
-            raise FloodwardError(f"the topology {path.stem} takes no --{unknown[0]}")
-        return maker(**parameters)
-    except (ValueError, SyntaxError, ImportError) as error:
-        raise FloodwardError(f"{path.name}: {error}") from error
+        return _build(path, parameters)
+    except FloodwardError:
+        raise
+    except Exception as error:  # the file is the user's code, and may raise anything
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        place = f"{path.name}, line {frames[-1].lineno}" if frames else path.name
+        kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
+        raise FloodwardError(f"{place}: {kind}{error}") from error
+
+
+def _build(path: Path, parameters: dict[str, int]) -> Topology:
+    makers = runpy.run_path(str(path)).get("topos")
+    if not makers:
+        raise FloodwardError(f"{path} has no `topos` dictionary, as mn --custom files do")
+    maker = next(iter(makers.values()))
+    accepted = inspect.signature(getattr(maker, "build", maker)).parameters
+    if unknown := sorted(parameters.keys() - accepted.keys()):
+        raise FloodwardError(f"the topology {path.stem} takes no --{unknown[0]}")
+    return maker(**parameters)
 
 
 def backbone_of(topology: Topology) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from floodward.errors import FloodwardError
 from floodward.lab.addresses import AddressPool
 from floodward.lab.from_capture import capture_schedule
-from floodward.lab.from_kdd import Samples, kdd_schedule, sample_file, sample_profiles
+from floodward.lab.from_kdd import kdd_schedule, sample_records
 from floodward.lab.schedule import Schedule
 from floodward.packets.capture import is_capture
 from floodward.traffic.kdd_profiles import profile_labels
@@ -37,17 +37,14 @@ class Sources:
     def has_records(self) -> bool:
         return not self.files or not all(map(is_packets, self.files))
 
-    def samples(self, file: str | None, rng: np.random.Generator) -> Samples:
-        if file:
-            return sample_file(Path(file), self.labels, self.records, rng)
-        return sample_profiles(self.labels or USUAL_LABELS, self.records, rng)
-
     def schedule(self, file: str | None, pool: AddressPool, subdomains: int) -> Schedule:
         """Of one of the files, or of the shipped profiles."""
         if file and is_packets(file):
             return capture_schedule(file, pool, self.attackers)
         rng = np.random.default_rng(self.seed)
-        return kdd_schedule(file or "NSL-KDD profiles", self.samples(file, rng), pool, subdomains, rng)
+        path, labels = (Path(file), self.labels) if file else (None, self.labels or USUAL_LABELS)
+        samples = sample_records(path, labels, self.records, rng)
+        return kdd_schedule(file or "NSL-KDD profiles", samples, pool, subdomains, rng)
 
     def __iter__(self) -> Iterator[str | None]:
         yield from self.files
@@ -66,7 +63,10 @@ def split_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
     files = [name for name in names if Path(name).exists() and not Path(name).is_dir()]
     labels = list(dict.fromkeys(name.lower() for name in names if name not in files))
     for name in names:
-        could_be_in_file = name.isidentifier() and not all(map(is_packets, files))
-        if name not in files and name.lower() not in profile_labels() and not could_be_in_file:
+        if name in files or name.lower() in profile_labels():
+            continue
+        if not name.isidentifier() or Path(name).is_dir():
+            raise FloodwardError(f"{name}: {'Is a directory' if Path(name).is_dir() else 'No such file'}")
+        if all(map(is_packets, files)):  # a file of records may have labels of its own
             raise FloodwardError(f"{name} is not a file, nor one of the labels {', '.join(profile_labels())}")
     return files, labels

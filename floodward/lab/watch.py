@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from mininet.topo import Topo
 
+from floodward import screen
 from floodward.access.roster import roster
 from floodward.lab import display, layout, ordinary
 from floodward.lab.mischief import ATTACKS
@@ -36,8 +37,8 @@ def _topology() -> layout.Topology:
 
 
 def keep_running(controller_options: Sequence[str]) -> NoReturn:
-    output = display.console()
-    with display.progress("Starting Open vSwitch, the hosts and four controllers"):
+    output = screen.console()
+    with screen.progress("Starting Open vSwitch, the hosts and four controllers"):
         lab = Lab(_topology(), controller_options, strangers={_STRANGER})
     lab.start_chatter()
     lab.chatter.add(lab.devices[_STRANGER], lab.hubs[:1])

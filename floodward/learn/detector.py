@@ -1,10 +1,12 @@
 """What every learner here shares: scikit-learn's conventions, and one class that is normal."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -39,6 +41,18 @@ def split_rows(count: int, most: int, rng: np.random.Generator) -> tuple[Array, 
     sample = rng.permutation(count)[:most]
     validating = max(len(sample) // 5, 1)
     return sample[validating:], sample[:validating]
+
+
+def fit_perceptron(network: Any, inputs: Array, labels: Array) -> Any:
+    """Fit an MLPClassifier, for which the limit on passes is a stopping rule and no failure."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        # scikit-learn turns Ctrl-C into this warning, and returns a half-trained network.
+        warnings.filterwarnings("error", "Training interrupted")
+        try:
+            return network.fit(inputs, labels)
+        except UserWarning as interruption:
+            raise KeyboardInterrupt from interruption
 
 
 class Detector(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]

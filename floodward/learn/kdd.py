@@ -161,6 +161,8 @@ def _explain(table: Table, cells: Mapping[str, int], numbers: list[int]) -> Floo
         return table.fault(number, "a quote is never closed")
     _, found = next(table.rows(number), (number, []))
     needed = max(cells.values()) + 1
+    if len(found) == cells[_LABEL] == needed - 1:
+        return table.fault(number, f"only {len(found)} cells, with no label after the features")
     if len(found) < needed:
         return table.fault(number, f"only {len(found)} cells, where the features and label need {needed}")
     for cell in set(cells.values()) - {cells[_LABEL]}:

@@ -1,16 +1,14 @@
 """The ensemble of Rashidi, Mohammed and Salih (2022): a network, a pruned CART and naive Bayes."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 
 from floodward.kernel import Array
 from floodward.learn.cart import fit_pruned_tree
-from floodward.learn.detector import Detector, draw_seed
+from floodward.learn.detector import Detector, draw_seed, fit_perceptron
 
 _LEARNING_RATE = 0.01
 _BATCH_ROWS = 256
@@ -37,15 +35,7 @@ class PaperEnsemble(Detector):
             max_iter=int(np.clip(_ROWS_TO_SEE // len(inputs), _FEWEST_PASSES, self.most_passes)),
             random_state=seed,
         )
-        with warnings.catch_warnings():
-            # The limit on passes is one of the paper's two stopping rules.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            # scikit-learn turns Ctrl-C into this warning, and returns a half-trained network.
-            warnings.filterwarnings("error", "Training interrupted")
-            try:
-                return network.fit(inputs, labels)
-            except UserWarning as interruption:
-                raise KeyboardInterrupt from interruption
+        return fit_perceptron(network, inputs, labels)
 
     def _fit(self, inputs: Array, labels: Array) -> None:
         seed = draw_seed(self.random_state)

@@ -10,8 +10,6 @@ import jinja2
 
 from floodward import home
 from floodward.detect.explain import Explanation
-from floodward.errors import FloodwardError
-from floodward.packets.capture import is_capture
 from floodward.report.chart import Chart
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
@@ -27,15 +25,6 @@ class Section(NamedTuple):
     timeline: Timeline
     reasons: Sequence[Explanation | Case | None] = ()  # for the first blocks, in their order
     scorecard: dict[str, Any] | None = None  # of a replay
-
-
-def check_destination(path: Path, inputs: Sequence[str]) -> None:
-    """Before the work, so that a slip such as `--html *.pcap` costs neither time nor a capture."""
-    is_input = path.exists() and any(Path(file).exists() and path.samefile(file) for file in inputs)
-    if is_input or is_capture(path):
-        raise FloodwardError(f"--html would overwrite {path}: give the report a name such as report.html")
-    if not path.parent.is_dir():
-        raise FloodwardError(f"--html: there is no folder {path.parent}")
 
 
 def _figure(value: float | str) -> str:

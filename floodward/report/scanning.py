@@ -1,20 +1,19 @@
 """Gathers the report of `floodward scan`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from floodward.detect.blocks import DROP
 from floodward.detect.explain import Explainer
 from floodward.detect.model import Model
 from floodward.engine import Engine
-from floodward.report.page import MOST_LISTED, Section, check_destination, write_page
+from floodward.report.page import MOST_LISTED, Section, write_page
 from floodward.report.timeline import Timeline
 from floodward.scan import Report, scan_file
 
 
 class Recorder:
-    def __init__(self, page: Path, files: Sequence[str], model: Model) -> None:
-        check_destination(page, files)
+    def __init__(self, page: Path, model: Model) -> None:
         self._page = page
         self._explainer = Explainer(model)
         self._sections: list[Section] = []

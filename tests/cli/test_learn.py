@@ -110,7 +110,7 @@ def test_a_share_of_no_records_is_null(tmp_path):
         ([(20, "web", "normal")], "model.npz", "no attacks"),
         ([(20, "flood", "smurf")], "model.npz", "no normal records"),
         ([(2, "web", "normal"), (2, "flood", "smurf")], "model.npz", "at least 10"),
-        ([], "train.csv", "overwrite the training data"),
+        ([], "train.csv", "train.csv, which is an input"),
         ([], "train.csv/model.npz", "not a folder"),
         ([], "paper", "means the shipped model"),
     ],

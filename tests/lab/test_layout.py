@@ -58,3 +58,20 @@ def test_each_host_joins_the_nearest_cluster_at_a_rate_that_falls_with_distance(
 def test_impossible_topologies_are_explained(name, sizes, message):
     with pytest.raises(FloodwardError, match=message):
         load_topology(name, **sizes)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("self.addHots('h1')", "line 4: AttributeError: .*addHots"),
+        ("self.addLink(left, right)", "line 4: NameError"),
+        ("self.addHost('h1'", r"SyntaxError: .*line 4"),
+    ],
+)
+def test_a_slip_in_a_users_topology_is_named_with_its_line(tmp_path, line, message):
+    (file := tmp_path / "mine.py").write_text(
+        "from mininet.topo import Topo\nclass Mine(Topo):\n    def build(self):\n"
+        f"        {line}\ntopos = {{'mine': Mine}}\n"
+    )
+    with pytest.raises(FloodwardError, match=f"mine.py.*{message}"):
+        load_topology(str(file))

@@ -140,9 +140,9 @@ def test_records_come_from_the_data_set(data):
 
 
 def test_fidelity_is_reported_without_root():
-    lines = floodward("replay", "--fidelity", "--records", 1, "--json").stdout.splitlines()
+    lines = floodward("replay", "neptune", "guess_passwd", "--fidelity", "--json").stdout.splitlines()
     visible = {row["label"]: row["in_headers"] for row in map(json.loads, lines)}
-    assert (visible["neptune"], visible["guess_passwd"]) == (True, False)
+    assert visible == {"neptune": True, "guess_passwd": False}
 
 
 def test_a_bad_file_does_not_lose_the_others(floods, tmp_path):
@@ -155,5 +155,5 @@ def test_a_bad_file_does_not_lose_the_others(floods, tmp_path):
 
 def test_a_capture_is_never_overwritten_by_its_replay(floods):
     before = floods.read_bytes()
-    assert floodward("replay", floods, "--dry-run", "--write", floods, check=False).returncode == 2
+    assert floodward("replay", floods, "--dry-run", "--write", floods, check=False).returncode == 1
     assert floods.read_bytes() == before

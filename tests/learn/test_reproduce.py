@@ -53,7 +53,7 @@ def test_every_study_reaches_the_report(data, tmp_path, monkeypatch):
 
 def test_missing_data_is_named_with_the_command_that_fetches_it(tmp_path):
     result = reproduce("--data", tmp_path, "--out", tmp_path / "out")
-    assert result.exit_code == 1 and "`floodward data fetch nsl-kdd kdd99`" in result.output
+    assert result.exit_code == 1 and f"`floodward data fetch nsl-kdd kdd99 --dir {tmp_path}`" in result.output
     assert list(tmp_path.iterdir()) == []
 
 

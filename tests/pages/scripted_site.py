@@ -52,8 +52,8 @@ class Site:
         term = (self.now - 20, self.now + 280, 0.012, 1)
         self.blocks.insert(0, shapes.Block(f"{number:08x}", "active", *sender, *rule, *term, 4980, False))
 
-    def alert(self, text):
-        self.alerts.insert(0, XssAlert(self.now, "10.0.0.2", 4000, "10.0.0.1", 80, *[text] * 5, 0.99, False))
+    def alert(self, text, time=NOW):
+        self.alerts.insert(0, XssAlert(time, "10.0.0.2", 4000, "10.0.0.1", 80, *[text] * 5, 0.99, False))
 
     def _overview(self):
         subdomains = [

@@ -27,6 +27,7 @@ def test_among_500_devices_trouble_comes_first_and_search_finds_the_rest(page):
     site.block(499)
     site.change(400, status="waiting")
     site.alert(MARKUP * 20)
+    site.alert("%3Csvg", time=site.now - 1)
     site.open()
     assert TOKEN not in page.url
     expect(page.get_by_role("alert")).to_contain_text("Controller out of touch: c.")
@@ -40,6 +41,8 @@ def test_among_500_devices_trouble_comes_first_and_search_finds_the_rest(page):
     page.keyboard.press("/")
     page.keyboard.insert_text("10.0.1.78")
     expect(names).to_have_text(["sensor-327"])
+    page.get_by_label("Search").fill("<svg")  # as it is shown, not as it was sent
+    expect(page.locator("#alerts li")).to_have_count(1)
     page.get_by_label("Search").fill("")
     page.get_by_label("Subdomain").select_option("a")
     expect(page.locator("#devices header")).to_contain_text("167 devices")

@@ -1,5 +1,7 @@
 // An overview from the API, cut down to the chosen subdomain and the search, with trouble first.
 
+import { unquoted } from "./words.js";
+
 const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 /** The worst first. */
@@ -64,14 +66,16 @@ export function pictureOf(overview, scope, search) {
   blocks.sort((one, other) => isActive(other) - isActive(one));
 
   const everyAlert = overview.alerts.filter(isHere);
-  const alerts = everyAlert.filter((a) => matches("xss", a.name, a.mac, a.source, a.target, a.subdomain, a.path, a.value));
+  const alerts = everyAlert.filter((a) =>
+    matches("xss", a.name, a.mac, a.source, a.target, a.subdomain, a.host, a.path, a.field, unquoted(a.value)),
+  );
 
   const known = overview.devices.filter((device) => device.status !== "waiting");
   const nameAt = new Map(known.flatMap(({ name, addresses }) => addresses.map((address) => [address, name])));
 
   const isSearching = Boolean(search.trim());
   return {
-    ...{ now, controller, subdomains, isCentre, isSearching, nameAt, traffic: overview.traffic },
-    ...{ everyDevice, everyBlock, everyAlert, devices, blocks, alerts },
+    now, controller, subdomains, isCentre, isSearching, nameAt, traffic: overview.traffic,
+    everyDevice, everyBlock, everyAlert, devices, blocks, alerts,
   };
 }

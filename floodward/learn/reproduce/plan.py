@@ -1,11 +1,13 @@
 """How large a run is, and the data that it reads."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from floodward import home
 from floodward.errors import FloodwardError
 from floodward.kernel import Array
 from floodward.learn.kdd import KddRecords, read_kdd
@@ -67,8 +69,9 @@ def read_data(folder: Path, files: Sequence[str], plan: Plan) -> dict[str, KddRe
     missing = [file for file in files if not (folder / file).is_file()]
     if missing:
         sets = " ".join(dict.fromkeys(Path(file).parent.name for file in missing))
+        place = "" if folder == home.data_dir() else f" --dir {shlex.quote(str(folder))}"
         raise FloodwardError(
-            f"{folder} lacks {', '.join(missing)}. Run `floodward data fetch {sets}`, "
+            f"{folder} lacks {', '.join(missing)}. Run `floodward data fetch {sets}{place}`, "
             "or name the folder that has them with --data."
         )
     return {file: sample(_read(folder / file), plan.most_records, plan.seed) for file in files}
