@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from floodward.packets import batch
-from floodward.traffic.tape import Host, checksum
+from floodward.packets.checksum import checksum
+from floodward.traffic.tape import Host
 
 # Takes a packed address, and whether it is a source; gives the lab's host for it.
 Mapping = Callable[[bytes, bool], Host]

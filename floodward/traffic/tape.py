@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from floodward.packets import batch
 from floodward.packets.batch import Address, Frames
+from floodward.packets.checksum import checksum
 
 BROADCAST_MAC = b"\xff" * 6
 MTU = 1500
@@ -35,12 +36,6 @@ def host(address: Address, mac: bytes | None = None) -> Host:
 def sent_by(frames: Frames, sender: Host) -> NDArray[np.bool_]:
     source_macs = frames.buffer[frames.records["start"][:, None] + np.arange(6, 12)]
     return np.asarray((source_macs == list(sender.mac)).all(axis=1))
-
-
-def checksum(data: bytes) -> bytes:
-    # The ones' complement sum of 16-bit words is the whole number modulo 0xFFFF.
-    total = int.from_bytes(data, "big") << 8 * (len(data) & 1)
-    return (0xFFFF - (total % 0xFFFF or 0xFFFF)).to_bytes(2, "big")
 
 
 def _with_checksum(src: Host, dst: Host, protocol: int, segment: bytes, at: int) -> bytes:

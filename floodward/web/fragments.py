@@ -6,7 +6,8 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from floodward.packets.batch import TCP
-from floodward.web.segments import SHORTEST_HEADER, Segment, checksum
+from floodward.packets.checksum import checksum
+from floodward.web.segments import SHORTEST_HEADER, Segment
 from floodward.web.stream import Conflict, Stream, Unchecked
 
 PATIENCE_S = 30

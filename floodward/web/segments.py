@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 from floodward.packets.batch import ACK, RST, TCP, URG
+from floodward.packets.checksum import checksum
 
 SEQUENCE_SPACE = 1 << 32
 CLIENT, SERVER, PORTS = slice(0, 16), slice(16, 32), slice(32, 36)  # in a key; IPv4 is mapped into IPv6
@@ -50,11 +51,6 @@ def reassembled(fragment: Segment, tcp: bytes) -> Segment:
     return fragment._replace(
         key=fragment.key[: PORTS.start] + ports, seq=seq, ack=ack, flags=flags, data=data
     )
-
-
-def checksum(data: bytes) -> bytes:
-    """RFC 1071. Modulo 0xFFFF, a number equals the sum of its 16-bit words."""
-    return (-int.from_bytes(data + bytes(len(data) % 2), "big") % 0xFFFF).to_bytes(2, "big")
 
 
 def _corrected(segment: Segment, at: int, byte: int) -> bytes:
