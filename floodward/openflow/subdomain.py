@@ -22,6 +22,7 @@ from floodward.openflow.addressing import Addressing
 from floodward.openflow.admission import Admission, approve_command
 from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.gates import Gates
 from floodward.openflow.inspector import Inspector
 from floodward.openflow.network import Network
 from floodward.openflow.orders import Orders
@@ -32,11 +33,11 @@ from floodward.openflow.reporter import Reporter, mark_as_starting
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
 from floodward.openflow.web_inspector import WebInspector
+from floodward.openflow.web_process import WebProcess
 from floodward.packets.batch import Frames, ethernet_frames
 from floodward.state import MANUAL, Ban, Device, Place, Store
 
 UPKEEP_EVERY_S = 0.25
-GATE_EVERY_S = 0.5
 PORTS_EXPECTED_WITHIN_S = 10
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Subdomain:
         model = load_model(settings.model)
         self.store = store = Store(settings.state_dir)
         mark_as_starting(store)
+        web_worker = WebProcess(settings.web_ports)  # it loads its model while the engine loads
         log.info("loading the detector; the first start compiles it, which can take a minute")
         self._engine = Engine(model, policy=settings.policy, allowed=self.allowed.networks, captured=False)
         self.registry = Registry(state.read(store.folder, Device), settings.name, settings.monitor)
@@ -69,10 +71,11 @@ class Subdomain:
         self.reporter = Reporter(settings, store, self.fabric, *defence)
         self.outlets = self.reporter.outlets
         self.orders = Orders(settings, self.allowed, self.reporter, *defence)
-        self.web = WebInspector(settings, self.fabric, self.reporter)
+        self._gates = Gates(self.fabric)
+        self.web = WebInspector(web_worker, self._gates, self.fabric, self.reporter)
         self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer, self.web)
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
-        self._next_upkeep = self._next_gate = self._last_connection = 0.0
+        self._next_upkeep = self._last_connection = 0.0
 
         self.registry.changed = self._device_changed
         self.registry.changed_hands = lambda address: self._engine.forgive(ip_address(address))
@@ -101,6 +104,8 @@ class Subdomain:
     def start(self) -> None:
         """Call when switches can connect."""
         settings, devices = self.settings, self.registry.devices.values()
+        self._gates.open(pipeline.gate)
+        self.web.start()
         self.registry.enrol_until = time.time() + settings.enrol
         self.reporter.start()
         admitted = sum(device.admitted for device in devices)
@@ -118,9 +123,8 @@ class Subdomain:
                 log.warning("%s %s: no device has that name so far", flag, name)
 
     def stop(self) -> None:
+        self._gates.stop()
         self.web.stop()
-        for switch in self.fabric.switches.values():
-            switch.delete(pipeline.gate())  # new connections need not wait for it to expire
         self.port_access.stop()
         self.reporter.stop()
         self.store.close()
@@ -131,19 +135,15 @@ class Subdomain:
         channel.receiver = _Receiver(self, self._inspector, switch)
         if self.settings.monitor and len(self.fabric.switches) > 1 and self.fabric.is_new(switch):
             switch.add(entry.loop_guard())
-        switch.add(pipeline.gate())
-        self.web.connect(switch)
+        self._gates.renew(switch)
         self.reporter.tally.read(switch)
         self._last_connection = time.monotonic()
 
     def tick(self) -> None:
         for request in self.store.requests():
             self.obey(request)
+        self._gates.tick()
         now = time.monotonic()
-        if now >= self._next_gate:
-            self._next_gate = now + GATE_EVERY_S
-            for switch in self.fabric.switches.values():
-                switch.add(pipeline.gate())
         if now >= self._next_upkeep:
             self._next_upkeep = now + UPKEEP_EVERY_S
             self.fabric.tick()

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from os_ken.lib import hub
 
-from floodward.config import Settings
 from floodward.detect.blocks import DEFER, DROP, PASS
 from floodward.flows.meters import DEFER_S
 from floodward.kernel import Array, kernel
 from floodward.openflow import pipeline, wire
 from floodward.openflow.channel import BUFFER_SIZE, MAX_BATCH
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.gates import Gates
 from floodward.openflow.pacing import Notices
 from floodward.openflow.reporter import Reporter
 from floodward.openflow.switch import Switch
@@ -23,8 +23,6 @@ from floodward.packets.headers import parse
 from floodward.state import XssAlert
 from floodward.web.findings import XSS, Finding
 from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector
-
-GATE_EVERY_S = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -61,21 +59,19 @@ def _hand_over(roles: Array, verdicts: Array) -> bool:
 
 
 class WebInspector:
-    def __init__(self, settings: Settings, fabric: Fabric, reporter: Reporter) -> None:
+    def __init__(self, process: WebProcess, gates: Gates, fabric: Fabric, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._ports = settings.web_ports
+        self._gates = gates
         self._fabric = fabric
-        self._selector = Selector(self._ports)
-        self._process = WebProcess(self._ports, self._hear)
-        self._is_open = False
-        self._next_gate = 0.0
+        self._selector = Selector(process.ports)
+        self._process = process
+        process.on_report = self._hear
         self._packets = np.zeros(MAX_BATCH, PACKET)
         self._roles, self._in_ports = np.zeros(MAX_BATCH, np.uint8), np.zeros(MAX_BATCH, np.uint32)
         self._verdicts = np.zeros(MAX_BATCH, np.uint8)
         self._out = np.empty(BUFFER_SIZE, np.uint8)
         self._notices = Notices(log)
-        if self._ports:
-            self._process.supervise()
+        if process.ports:
             self._compile()
 
     def _compile(self) -> None:
@@ -84,29 +80,30 @@ class WebInspector:
         _presume(packets, self._verdicts)
         _hand_over(self._roles, self._verdicts[:0])
 
-    def connect(self, switch: Switch) -> None:
-        if self._is_open:
-            switch.add(pipeline.web_gate())
+    def start(self) -> None:
+        """Before any switch connects, so that the first request is judged too."""
+        self._process.wait()
+        self.tick()
+        if self._process.ports and not self._is_open:
+            log.warning("HTTP passes uninspected until its worker answers")
 
     def tick(self) -> None:
-        if not self._ports:
-            return
         self._process.supervise()
-        if self._process.is_answering != self._is_open:
-            self._is_open, self._next_gate = not self._is_open, 0
-            if self._is_open:
-                log.info("inspecting HTTP requests to ports %s", ", ".join(map(str, self._ports)))
-            else:
-                log.warning("HTTP passes uninspected until its worker answers again")
-                self._close_gates()
-        if self._is_open and time.monotonic() >= self._next_gate:
-            self._next_gate = time.monotonic() + GATE_EVERY_S
-            for switch in self._fabric.switches.values():
-                switch.add(pipeline.web_gate())
+        if self._process.is_answering == self._is_open:
+            return
+        if self._is_open:
+            log.warning("HTTP passes uninspected until its worker answers again")
+            self._gates.close(pipeline.web_gate)
+        else:
+            log.info("inspecting HTTP requests to ports %s", ", ".join(map(str, self._process.ports)))
+            self._gates.open(pipeline.web_gate)
 
     def stop(self) -> None:
-        self._close_gates()
         self._process.stop()
+
+    @property
+    def _is_open(self) -> bool:
+        return self._gates.is_open(pipeline.web_gate)
 
     def divert(self, switch: Switch, frames: Frames, packets: Array, tickets: Array, verdicts: Array) -> None:
         """Take the worker's share of the engine's packets. It releases those whose verdict is now DROP."""
@@ -135,10 +132,6 @@ class WebInspector:
     def _submit(self, switch: Switch, picked: tuple[bytes, bytes]) -> None:
         if not self._process.send(switch.id, *picked):
             self._notices.warn("behind", "the HTTP worker is behind, so segments are being dropped")
-
-    def _close_gates(self) -> None:
-        for switch in self._fabric.switches.values():
-            switch.delete(pipeline.web_gate())
 
     def _hear(self, packet_outs: list[Any], findings: list[Any], requests: int, past_limits: int) -> None:
         for number, data in packet_outs:

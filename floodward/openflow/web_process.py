@@ -22,6 +22,7 @@ HUNG_S = 10
 RESTART_PAUSES_S = (0, 1, 5, 30, 120)
 _NICENESS = 5  # floods come first
 _STEADY_S = 60
+_POLL_S = 0.01
 _READ_SIZE = 1 << 17
 
 log = logging.getLogger(__name__)
@@ -90,17 +91,26 @@ class _Run:
 
 
 class WebProcess:
-    def __init__(self, ports: Collection[int], on_report: Callable[..., None]) -> None:
-        self._ports = ports
-        self._on_report = on_report
+    """Making one starts the worker, if there are ports to inspect."""
+
+    def __init__(self, ports: Collection[int]) -> None:
+        self.ports = ports
+        self.on_report: Callable[..., None] = lambda *report: None
         self._run: _Run | None = None
         self._failures = 0
-        self._next_start = 0.0
+        self._next_start = 0.0 if ports else math.inf
+        self.supervise()
 
     @property
     def is_answering(self) -> bool:
         run = self._run
         return bool(run and not run.has_ended and time.monotonic() - run.heard_at < SILENT_S)
+
+    def wait(self) -> None:
+        """Until the worker answers or ends. Floods go unwatched meanwhile, so not for ever."""
+        deadline = time.monotonic() + HUNG_S
+        while self._run and not (self._run.has_ended or self.is_answering) and time.monotonic() < deadline:
+            hub.sleep(_POLL_S)
 
     def send(self, *message: Any) -> bool:
         return bool(self._run and self._run.send(msgpack.packb(message)))
@@ -112,7 +122,7 @@ class WebProcess:
             self._failed("has ended" if run.has_ended else "hangs", now - run.started_at)
         elif not run and now >= self._next_start:
             try:
-                self._run = _Run(self._ports, self._on_report)
+                self._run = _Run(self.ports, lambda *report: self.on_report(*report))
             except OSError as error:
                 self._failed(f"cannot start ({error.strerror})", 0)
 

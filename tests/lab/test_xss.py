@@ -65,6 +65,10 @@ def site(module_sandbox, tmp_path_factory, eventually):
     return site
 
 
+def test_inspection_begins_before_a_switch_can_connect(site):
+    assert re.search(r"inspecting HTTP.*\bready\b", site.controller.output, re.DOTALL)
+
+
 def test_the_attack_is_never_handled_and_the_next_request_is_served(site, eventually):
     (site.folder / "index.html").write_text("camera")
     busybox = site.camera.start(["busybox", "httpd", "-fvv", "-p", 8080, "-h", site.folder])
