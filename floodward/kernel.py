@@ -2,7 +2,10 @@
 
 import atexit
 import hashlib
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -19,6 +22,7 @@ Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
 _LIBRARY = Path(__file__).parent
+_KEPT_S = 30 * 86400
 _SOURCES_OF_KERNELS = ("kernel.py", "engine.py", "packets/*.py", "flows/*.py", "detect/*.py")
 
 
@@ -28,7 +32,18 @@ def _cache_folder() -> Path:
     for pattern in _SOURCES_OF_KERNELS:
         for source in sorted(_LIBRARY.glob(pattern)):
             digest.update(source.read_bytes())
-    return home.make_dir(home.cache_dir() / "kernels" / digest.hexdigest()[:16])
+    folder = home.cache_dir() / "kernels" / digest.hexdigest()[:16]
+    if not folder.exists():
+        forget_old_versions(folder.parent)
+    return home.make_dir(folder)
+
+
+def forget_old_versions(kernels: Path) -> None:
+    """Recent ones stay, since another installation may be using them."""
+    for version in kernels.glob("*"):
+        with suppress(OSError):  # another process may be at it too
+            if time.time() - version.stat().st_mtime > _KEPT_S:
+                shutil.rmtree(version)
 
 
 numba.config.CACHE_DIR = str(_cache_folder())
