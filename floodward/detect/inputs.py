@@ -13,6 +13,7 @@ FORMS = ("linear", "log", "equals")
 _LINEAR, _LOG, _EQUALS = range(3)
 # The rows of a bound table. Each input is a column of it, so that one loop vectorises over inputs.
 _FORM, _VALUE, _OFFSET, _SCALE = range(4)
+_MOST_NAMED = 13  # in an error; enough for all of NSL-KDD's content features
 
 _ONE = np.float32(1)
 _ZERO = np.float32(0)
@@ -33,9 +34,11 @@ class Input(NamedTuple):
 
 def bind_inputs(inputs: Sequence[Input], columns: Sequence[str]) -> tuple[Array, Array]:
     """The `sources` and `table` that `derive` needs for rows with these columns."""
-    missing = dict.fromkeys(each.column for each in inputs if each.column not in columns)
+    missing = list(dict.fromkeys(each.column for each in inputs if each.column not in columns))
     if missing:
-        raise FloodwardError(f"The model needs features that are not available here: {', '.join(missing)}.")
+        more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+        names = ", ".join(missing[:_MOST_NAMED])
+        raise FloodwardError(f"The model needs features that are not available here: {names}{more}.")
     sources = np.array([columns.index(each.column) for each in inputs], np.uint32)
     table = np.zeros((4, len(inputs)), np.float32)
     for position, each in enumerate(inputs):
