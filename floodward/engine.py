@@ -11,14 +11,15 @@ from floodward.detect.model import Model
 from floodward.detect.response import block_for
 from floodward.detect.vote import NORMAL, Ensemble, vote
 from floodward.flows import events, services, tcp
+from floodward.flows import sighting as seen
 from floodward.flows.behaviour import forget_host
 from floodward.flows.columns import COLUMNS, ROW
 from floodward.flows.features import copy_own_columns, write_features
-from floodward.flows.sighting import host_key
+from floodward.flows.outgoing import is_outgoing, mark_outgoing
 from floodward.flows.table import lost
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
 from floodward.kernel import Array, Record, kernel, specialised, step
-from floodward.packets.batch import PACKET, RELAYED, Address, Network, address_halves, network_halves
+from floodward.packets.batch import OUTSIDE, PACKET, RELAYED, Address, Network, address_halves, network_halves
 
 BLOCK_S = 300.0
 # Live, the switch's rule takes over within milliseconds, and the controller decides how long it stays.
@@ -43,6 +44,7 @@ _STATUS = np.dtype(
 class Outcome(NamedTuple):
     verdicts: Array  # valid until the next batch
     blocks: list[Block]
+    opened: Array  # likewise: the slot of the connection that each packet began, or 0
 
 
 class Counts(NamedTuple):
@@ -60,6 +62,16 @@ class _Court(NamedTuple):
     row_values: Array
     own_values: Array  # the same without other hosts' traffic
     allowed: Array  # per network: the halves of its address, then those of its mask
+
+
+class _Results(NamedTuple):
+    verdicts: Array
+    opened: Array
+    decisions: Array
+
+    @classmethod
+    def for_batches_of(cls, count: int) -> "_Results":
+        return cls(np.empty(count, np.uint8), np.empty(count, np.int32), np.empty(count, evidence.DECISION))
 
 
 class Jury(NamedTuple):
@@ -87,16 +99,14 @@ class Engine:
         allowed: Iterable[Network] = (),
         captured: bool = False,
     ) -> None:
-        self.model = model
         self._packets = 0
         self._tracker = new_tracker()
-        self._status = np.array([(0, 0, 0, captured, policy == "paper", model.finished_connections)], _STATUS)
-        row = np.zeros(1, ROW)
-        rows = row, row.view(np.float32), np.zeros(len(COLUMNS), np.float32)
-        weights = evidence.vote_weights(model.classes)
-        self._court = _Court(self._status, model.ensemble(COLUMNS), weights, *rows, _network_rows(allowed))
-        self._verdicts, self._decisions = np.empty(0, np.uint8), np.empty(0, evidence.DECISION)
-        arguments = (self._tracker, self._court, np.empty(0, PACKET), self._verdicts, self._decisions)
+        self._status = np.zeros(1, _STATUS)
+        self._status[["captured", "drop_flagged"]] = captured, policy == "paper"
+        self._allowed = _network_rows(allowed)
+        self.use(Jury.of(model))
+        self._results = _Results.for_batches_of(0)
+        arguments = (self._tracker, self._court, np.empty(0, PACKET), *self._results)
         # Numba takes longer to work out the types of these nested tuples than to judge a small batch.
         self._judge_all = specialised(_judge_all, *arguments)
         self._forgive = specialised(_forgive, self._tracker, 0, 0)
@@ -110,27 +120,43 @@ class Engine:
         if packets.dtype != PACKET or not packets.flags.c_contiguous:
             packets = np.ascontiguousarray(packets, PACKET)
         count = len(packets)
-        if count > len(self._verdicts):
-            self._verdicts, self._decisions = np.empty(count, np.uint8), np.empty(count, evidence.DECISION)
+        if count > len(self._results.verdicts):
+            self._results = _Results.for_batches_of(count)
         self._packets += count
-        decided = self._judge_all(self._tracker, self._court, packets, self._verdicts, self._decisions)
+        verdicts, opened, decisions = self._results
+        decided = self._judge_all(self._tracker, self._court, packets, verdicts, opened, decisions)
         behaviour, classes = self._tracker.behaviour, self.model.classes
         blocks = [
             block_for(decision, packets[decision["position"]], classes[decision["attack"]], behaviour)
-            for decision in self._decisions[:decided]
+            for decision in decisions[:decided]
         ]
-        return Outcome(self._verdicts[:count], blocks)
+        return Outcome(verdicts[:count], blocks, opened[:count])
+
+    def outgoing(self, originators: Array, responders: Array, slots: Array | None) -> tuple[Array, Array]:
+        """The live connections that devices have opened, from or to these hosts: see `mark_outgoing`.
+
+        Gives their positions among the slots, or in the whole table, and their ENDS, the oldest first.
+        """
+        records = self._tracker.connections.records
+        slots = np.arange(len(records), dtype=np.int32) if slots is None else slots
+        marks = np.empty(len(slots), bool)
+        mark_outgoing(records, slots, self._tracker.sighting["now"][0], originators, responders, marks)
+        positions = np.flatnonzero(marks)
+        positions = positions[np.argsort(records["started"][slots[positions]])]
+        return positions, records["ends"][slots[positions]]
 
     def use(self, jury: Jury) -> None:
         """Vote with another model from now on. Connections and evidence are kept."""
         self.model = jury.model
         self._status["finished_connections"] = jury.model.finished_connections
-        weights = evidence.vote_weights(jury.model.classes)
-        self._court = self._court._replace(ensemble=jury.ensemble, vote_weights=weights)
+        weights, row = evidence.vote_weights(jury.model.classes), np.zeros(1, ROW)
+        rows = row, row.view(np.float32), np.zeros(len(COLUMNS), np.float32)
+        self._court = _Court(self._status, jury.ensemble, weights, *rows, self._allowed)
 
     def allow(self, networks: Iterable[Network]) -> None:
         """Replace the networks whose hosts are never blocked."""
-        self._court = self._court._replace(allowed=_network_rows(networks))
+        self._allowed = _network_rows(networks)
+        self._court = self._court._replace(allowed=self._allowed)
 
     def forgive(self, address: Address) -> None:
         """Forget what this host has done, and what crowds have done to it."""
@@ -140,17 +166,20 @@ class Engine:
 @kernel
 def _forgive(tracker: Tracker, high: int, low: int) -> None:
     sighting = tracker.sighting[0]
-    forget_host(tracker.behaviour, host_key(sighting.seed, high, low), sighting.now)
+    forget_host(tracker.behaviour, seen.host_key(sighting.seed, high, low), sighting.now)
 
 
 @kernel
-def _judge_all(tracker: Tracker, court: _Court, packets: Array, verdicts: Array, decisions: Array) -> int:
-    decided = 0
+def _judge_all(
+    tracker: Tracker, court: _Court, packets: Array, verdicts: Array, opened: Array, decisions: Array
+) -> int:
+    decided, sighting = 0, tracker.sighting[0]
     for position in range(len(packets)):
         decision = decisions[decided]
         decision.position = position
         decision.scope = evidence.NOTHING
         verdicts[position] = _judge(tracker, court, packets[position], decision)
+        opened[position] = sighting.connection if sighting.is_new else 0
         decided += decision.scope != evidence.NOTHING
     return decided
 
@@ -161,9 +190,10 @@ def _judge(tracker: Tracker, court: _Court, packet: Record, decision: Record) ->
         return PASS
     status, sighting, behaviour = court.status[0], tracker.sighting[0], tracker.behaviour
     is_limited = status.captured and status.crowd_blocks_end > sighting.now
-    if enforcement.is_blocked(behaviour, sighting) or (
+    is_stopped = enforcement.is_blocked(behaviour, sighting) or (
         is_limited and enforcement.is_over_limit(behaviour, sighting)
-    ):
+    )
+    if is_stopped and not _answers_a_device(tracker, packet):
         enforcement.note_undelivered(behaviour, sighting)
         return DROP
     if status.captured and enforcement.answers_the_undelivered(behaviour, sighting):
@@ -181,6 +211,14 @@ def _judge(tracker: Tracker, court: _Court, packet: Record, decision: Record) ->
     if settle(connection, sighting, packet):
         return SETTLE
     return DEFER if _outruns_answers(tracker, connection) else PASS
+
+
+@step
+def _answers_a_device(tracker: Tracker, packet: Record) -> bool:
+    """A block on an outsider, whose address may have been forged, stops only what that address begins."""
+    sighting = tracker.sighting[0]
+    is_answer = packet.origin == OUTSIDE and not sighting.from_originator and sighting.opening != seen.ECHO
+    return bool(is_answer and is_outgoing(tracker.connections.records[sighting.connection]))
 
 
 @step

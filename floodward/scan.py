@@ -129,7 +129,7 @@ def scan_file(
     web = CaptureInspector(web_ports)
     try:
         for packets in parsed_ahead(capture, report.skipped, web):
-            verdicts, blocks = engine.process(packets)
+            verdicts, blocks, _ = engine.process(packets)
             report.blocks += blocks
             on_verdicts(packets, verdicts)
             on_progress(capture.bytes_read)

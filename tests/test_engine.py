@@ -10,7 +10,7 @@ from floodward.detect.model import Model
 from floodward.engine import Engine, Jury
 from floodward.flows import meters
 from floodward.flows.columns import ROW
-from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN
+from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN, address_halves
 from floodward.packets.headers import parse
 from floodward.traffic.tape import Tape, host
 
@@ -289,3 +289,18 @@ def test_a_stalled_flow_is_owed_what_it_would_have_sent(burst, blocks):
     for time in [*np.arange(0, 10, 0.02), *(12 + np.arange(burst) * 1e-5)]:
         tape.udp(time, ATTACKER, VICTIM, 4000, 5004, b"reading")
     assert len(run(Engine(flagging("flow_surplus", 12)), tape)[1]) == blocks
+
+
+def test_a_block_on_an_outsider_spares_only_the_answers_to_devices():
+    engine = Engine(flagging("pair_streak", 5))
+    asking, attack, answering = Tape(), syns(30, start=0.1), Tape()
+    asking.udp(0, NEIGHBOUR, ATTACKER, 4000, 53, b"question")
+    for port in (4000, 4001):
+        answering.udp(0.5, ATTACKER, NEIGHBOUR, 53, port, b"answer")
+    run(engine, asking)
+    assert run(engine, attack, OUTSIDE)[1][0].source == ATTACKER_ADDRESS
+    assert run(engine, answering, OUTSIDE)[0] == [PASS, DROP]
+
+    nobody, attacker = np.zeros(0, np.int64), np.array([address_halves(ATTACKER_ADDRESS)[1]])
+    assert engine.outgoing(nobody, attacker, None)[1][["src_port", "dst_port"]].tolist() == [(4000, 53)]
+    assert len(engine.outgoing(attacker, nobody, None)[1]) == 0

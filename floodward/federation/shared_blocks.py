@@ -7,10 +7,11 @@ from floodward.access.addresses import is_ipv6
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import follows
 from floodward.openflow import pipeline
+from floodward.openflow.enforcer import rules_of
 from floodward.openflow.rules import Rule
 from floodward.openflow.subdomain import Subdomain
 from floodward.openflow.switch import Switch
-from floodward.state import OutsideBan
+from floodward.state import Ban, OutsideBan
 
 
 class SharedBlocks:
@@ -23,6 +24,7 @@ class SharedBlocks:
             for switch in self._subdomain.fabric.switches.values():
                 wanted = self._on_device if key in self._directory.hosts else self._on_outsider
                 switch.set_rules(("shared ban", key), wanted(switch, key))
+            self._subdomain.replies.watch(("shared ban", key), self._outside_ban(key))
 
     def update_all(self) -> None:
         blocked = [host.mac for host in self._directory.hosts.values() if host.bans]
@@ -42,13 +44,16 @@ class SharedBlocks:
                 rule = pipeline.limit if ban.action == "limit" else pipeline.block
                 yield rule({**ban.match, "eth_src": mac}, ban.until)
 
-    def _on_outsider(self, switch: Switch, key: str) -> Iterator[Rule]:
+    def _outside_ban(self, key: str) -> Ban | None:
         """Only whole senders: a narrower block concerns one victim, and is not safe at another's uplink."""
         record = self._directory.others.get(key)
         ban = record.ban if isinstance(record, OutsideBan) else None
         if not (ban and ban.source and (ban.scope, ban.action) == ("sender", "drop")):
-            return
-        if ban.until <= time.time() or self._subdomain.allowed.covers_address(ban.source):
+            return None
+        return None if ban.until <= time.time() or self._subdomain.allowed.covers_address(ban.source) else ban
+
+    def _on_outsider(self, switch: Switch, key: str) -> Iterator[Rule]:
+        if not ((ban := self._outside_ban(key)) and ban.source):
             return
         source = (
             {**pipeline.IPV6, "ipv6_src": ban.source}
@@ -57,4 +62,4 @@ class SharedBlocks:
         )
         for uplink in self._subdomain.network.uplinks:
             if uplink.switch == switch.id:
-                yield pipeline.block({"in_port": uplink.port, **source}, ban.until)
+                yield from rules_of(ban, {"in_port": uplink.port, **source})

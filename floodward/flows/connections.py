@@ -22,6 +22,7 @@ CONNECTION = record_type(
         ("opening", "u1"),
         ("origin", "u1"),
         ("originator_end", "i8"),  # key of its address and port
+        ("ends", batch.ENDS),  # of its first packet; never a feature
         ("started", "f8"),
         ("last_seen", "f8"),
         ("bytes", "i8", 2),
@@ -121,13 +122,18 @@ def _is_another(connection: Record, sighting: Record, packet: Record) -> bool:
         return bool(sighting.opening == seen.RESOLVE and idle > _RESOLVE_IDLE_S)
     if sighting.opening == seen.ECHO and not sighting.from_originator:
         return True
-    if connection.protocol != services.TCP_CODE:
-        return bool(idle > _IDLE_S)
-    is_over = tcp.is_over(connection)
     if sighting.opening == seen.SYN and packet.transport_offset:
         is_retry = connection.opening == seen.SYN and packet.seq == connection.first_seq
-        return bool(is_over or not is_retry or idle > _IDLE_S)
-    return bool(idle > (_ESTABLISHED_IDLE_S if connection.completed and not is_over else _IDLE_S))
+        return bool(tcp.is_over(connection) or not is_retry or idle > _IDLE_S)
+    return has_lapsed(connection, sighting.now)
+
+
+@step
+def has_lapsed(connection: Record, now: float) -> bool:
+    is_open = (
+        connection.protocol == services.TCP_CODE and connection.completed and not tcp.is_over(connection)
+    )
+    return bool(now - connection.last_seen > (_ESTABLISHED_IDLE_S if is_open else _IDLE_S))
 
 
 @step
@@ -139,6 +145,7 @@ def _open(connections: Table, sighting: Record, packet: Record) -> int:
         wipe(connections, slot)
     sighting.is_new = sighting.from_originator = True
     connection.originator_end = src_end
+    _copy_ends(packet, connection.ends)
     connection.started = sighting.now
     connection.protocol = sighting.protocol
     connection.opening = sighting.opening
@@ -152,6 +159,13 @@ def _open(connections: Table, sighting: Record, packet: Record) -> int:
     elif packet.protocol != batch.ICMPV6:
         connection.service = services.SERVICE_CODES[sighting.protocol, sighting.dst_port]
     return slot
+
+
+@step
+def _copy_ends(packet: Record, ends: Record) -> None:
+    ends.src_high, ends.src_low, ends.src_port = packet.src_high, packet.src_low, packet.src_port
+    ends.dst_high, ends.dst_low, ends.dst_port = packet.dst_high, packet.dst_low, packet.dst_port
+    ends.kind, ends.protocol = packet.kind, packet.protocol
 
 
 @step

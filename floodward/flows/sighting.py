@@ -53,6 +53,7 @@ def host_key(seed: int, high: int, low: int) -> int:
 @step
 def sight(sighting: Record, packet: Record) -> bool:
     """False for what is not followed: other protocols, and address resolution that asks nobody."""
+    sighting.is_new = False
     if packet.kind == batch.OTHER or packet.kind == batch.MALFORMED:
         return False
     unspecified = packet.src_high == 0 and (packet.src_low == 0 or packet.src_low == batch.IPV4_MAPPED)
@@ -63,7 +64,7 @@ def sight(sighting: Record, packet: Record) -> bool:
     sighting.dst = host_key(sighting.seed, packet.dst_high, packet.dst_low)
     sighting.src_port, sighting.dst_port = packet.src_port, packet.dst_port
     sighting.to_group = _is_to_group(packet)
-    sighting.is_new = sighting.oversize = sighting.overlap = False
+    sighting.oversize = sighting.overlap = False
     sighting.wrong_fragments = 0
     if packet.protocol == batch.TCP:
         sighting.protocol, sighting.opening = services.TCP_CODE, _tcp_opening(packet.tcp_flags)

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from ipaddress import ip_address
 
 from floodward.access.bans import Bans
 from floodward.access.registry import Registry
@@ -14,9 +13,10 @@ from floodward.openflow.admission import describe
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
-from floodward.openflow.rules import Rule
+from floodward.openflow.replies import Replies
+from floodward.openflow.rules import Fields, Rule
 from floodward.openflow.switch import Switch
-from floodward.packets.batch import DEVICE, OUTSIDE, address_halves
+from floodward.packets.batch import DEVICE, OUTSIDE
 from floodward.state import FOREVER, MANUAL, Ban, Place
 
 # Bits of a block rule's cookie. They come from its ID, so that asking for its counters lists few other rules.
@@ -27,15 +27,21 @@ log = logging.getLogger(__name__)
 
 class Enforcer:
     def __init__(
-        self, fabric: Fabric, registry: Registry, network: Network, bans: Bans, monitor: bool
+        self,
+        fabric: Fabric,
+        registry: Registry,
+        network: Network,
+        bans: Bans,
+        replies: Replies,
+        monitor: bool,
     ) -> None:
-        self.victims: list[int] = []  # of crowds: the low halves of their addresses
         self.voted: Callable[[Ban, bytes], None] = lambda ban, row: None
         self.dropped_connection: Callable[[Block], None] = lambda block: None
         self._fabric = fabric
         self._registry = registry
         self._network = network
         self._bans = bans
+        self._replies = replies
         self._monitor = monitor
         self._device_notices, self._other_notices = Notices(log), Notices(log)
 
@@ -67,9 +73,8 @@ class Enforcer:
     def update(self, ban: Ban) -> None:
         for switch in self._fabric.switches.values():
             switch.set_rules(("ban", ban.key), self.rules(switch, ban))
-        if ban.scope == "crowd" and not self._monitor:
-            targets = {one.target for one in self._bans.in_force.values() if one.scope == "crowd"}
-            self.victims = [address_halves(ip_address(target))[1] for target in targets if target]
+        is_at_uplinks = not (self._monitor or ban.mac or ban.place)
+        self._replies.watch(ban.key, self._bans.in_force.get(ban.key) if is_at_uplinks else None)
 
     def update_all(self) -> None:
         for ban in self._bans.in_force.values():
@@ -83,11 +88,9 @@ class Enforcer:
         for place in [ban.place] if ban.place else self.places_for(ban.mac):
             if place.switch == switch.id:
                 match = {**traffic, **sender, "in_port": place.port}
-                if ban.scope == "crowd":
-                    rule = pipeline.crowd(match, ban.action == "limit", ban.until)
-                else:
-                    rule = (pipeline.limit if ban.action == "limit" else pipeline.block)(match, ban.until)
+                rule, *spared = rules_of(ban, match)
                 yield replace(rule, tag=(int(ban.id, 16) | 0x8000) & TAG_BAN)
+                yield from spared
 
     def subject(self, ban: Ban) -> str:
         if ban.place and not ban.mac:
@@ -103,6 +106,17 @@ class Enforcer:
         verb = "would block" if self._monitor else "blocked"
         rate = " above a small rate" if ban.action == "limit" else ""
         return f"{verb} {self.subject(ban)}{rate} {reason_for(ban)}"
+
+
+def rules_of(ban: Ban, match: Fields) -> list[Rule]:
+    """The block's own rule, and then any for what it spares."""
+    if ban.scope == "crowd":
+        return [pipeline.crowd(match, ban.action == "limit", ban.until)]
+    if ban.action == "limit":
+        return [pipeline.limit(match, ban.until)]
+    if "eth_src" in match or ban.attack == MANUAL:
+        return [pipeline.block(match, ban.until)]
+    return list(pipeline.outsider(match, ban.until))
 
 
 def reason_for(ban: Ban) -> str:

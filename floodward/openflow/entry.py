@@ -11,7 +11,9 @@ from floodward.openflow.pipeline import (
     ARP_AND_DISCOVERY,
     BLOCK,
     CHECK,
+    DHCP_ANSWER,
     DHCP_REQUEST,
+    DHCPV6_ANSWER,
     EAPOL,
     FORWARD,
     IN_ICMPV6,
@@ -25,7 +27,7 @@ from floodward.openflow.pipeline import (
     send_up,
 )
 from floodward.openflow.rules import Action, Fields, Rule, Visit, in_vlan
-from floodward.packets.batch import ARP_REQUEST, NEIGHBOUR_ADVERTISEMENT, UDP
+from floodward.packets.batch import ARP_REQUEST, NEIGHBOUR_ADVERTISEMENT
 
 _ADVERTISEMENT = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
 # Without the code, older kernel datapaths cache a rule for all targets and MACs alike.
@@ -37,12 +39,8 @@ _NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
 _IGMP = 2
 _LOOP_GUARD_S = 5
 _GROUP_REPORTS_AND_ROUTER_SOLICITATION = (131, 132, 143, 133)
-_DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
 # DHCPv6 answers, router advertisements and redirects
-_IPV6_SERVICE = [
-    {**IPV6, "ip_proto": UDP, "udp_dst": 546},
-    *({**IN_ICMPV6, "icmpv6_type": kind} for kind in (134, 137)),
-]
+_IPV6_SERVICE = [DHCPV6_ANSWER, *({**IN_ICMPV6, "icmpv6_type": kind} for kind in (134, 137))]
 
 
 def base(monitor: bool) -> Iterator[Rule]:
@@ -77,7 +75,7 @@ def _checks(monitor: bool) -> Iterator[Rule]:
         *({**_NO_IPV6, **IN_ICMPV6, "icmpv6_type": kind} for kind in _GROUP_REPORTS_AND_ROUTER_SOLICITATION),
     ):
         yield _passes(20, match)
-    for match in (_DHCP_ANSWER, *_IPV6_SERVICE):
+    for match in (DHCP_ANSWER, *_IPV6_SERVICE):
         yield Rule(CHECK, 30, match, _refusal(Reason.UNTRUSTED_SERVER, monitor))
     for match in (SOLICITATION, _ADVERTISEMENT):
         yield Rule(CHECK, 30, match, _refusal(Reason.UNKNOWN_SENDER, monitor))
@@ -102,7 +100,7 @@ def device(lane: Lane, port: int, mac: str, addresses: Mapping[str, int], watche
             own = {"ipv6_nd_target": address, "ipv6_nd_tll": named}
             yield _passes(40, {**sender, **_VALID_ADVERTISEMENT, **own})
     if not lane.is_client:
-        yield _passes(40, {**sender, **_DHCP_ANSWER}, Reason.LEASE_ANSWER)
+        yield _passes(40, {**sender, **DHCP_ANSWER}, Reason.LEASE_ANSWER)
         for match in _IPV6_SERVICE:
             yield _passes(40, {**sender, **match})
     sources: list[Fields] = [_NO_IPV4, _NO_IPV6, {**ARP, "arp_spa": "0.0.0.0", "arp_op": ARP_REQUEST}]
@@ -118,9 +116,9 @@ def edge(lane: Lane, port: int, is_uplink: bool) -> Iterator[Rule]:
     """An uplink or the backbone."""
     yield from send_up(lane)
     if is_uplink:
-        yield questions(15, port, _DHCP_ANSWER)
+        yield questions(15, port, DHCP_ANSWER)
         reported = [(match, Reason.OUTSIDE_NEIGHBOUR) for match in ARP_AND_DISCOVERY]
-        for match, reason in [*reported, (_DHCP_ANSWER, Reason.LEASE_ANSWER)]:
+        for match, reason in [*reported, (DHCP_ANSWER, Reason.LEASE_ANSWER)]:
             yield Rule(ADMIT, 30, {"in_port": port, **match}, (lane.enter(), *ask(reason)), goto=BLOCK)
     for match in (IPV4, IPV6, ARP):
         yield Rule(ADMIT, 20, {"in_port": port, **match}, (lane.enter(),), goto=BLOCK)

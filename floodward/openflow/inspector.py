@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import replace
 from ipaddress import ip_address
 
@@ -10,7 +10,7 @@ import numpy as np
 from os_ken.lib import hub
 
 from floodward.config import Settings
-from floodward.detect.blocks import DROP, SETTLE, Block
+from floodward.detect.blocks import SETTLE, Block
 from floodward.engine import Engine
 from floodward.flows.meters import DEFER_S
 from floodward.kernel import Array
@@ -20,10 +20,11 @@ from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
 from floodward.openflow.pacing import Notices
+from floodward.openflow.replies import Replies
 from floodward.openflow.switch import Switch
 from floodward.openflow.web_inspector import WebInspector
 from floodward.packets import batch
-from floodward.packets.batch import DEVICE, FRAME, OUTSIDE, PACKET, Frames
+from floodward.packets.batch import DEVICE, FRAME, PACKET, Frames
 from floodward.packets.headers import parse
 from floodward.state import Device
 
@@ -33,35 +34,32 @@ EXEMPT = Bounds(each=256, total=1024, per_s=200)
 FLAGGED_IDLE_S = 10
 EXEMPT_IDLE_S = 60
 MAX_DEFERRED_BYTES = 1 << 22
-MAX_INBOUND_FLOWS = 16384
 
 log = logging.getLogger(__name__)
-
-
-def _flow_keys(packets: Array, outsider: str, victim: str) -> list[tuple[int, ...]]:
-    """The same for both directions of a flow, given which side ("src" or "dst") is whose."""
-    fields = [f"{outsider}_high", f"{outsider}_low", f"{victim}_low", "protocol"]
-    ports = [packets[f"{side}_port"] * (packets["protocol"] == batch.UDP) for side in (outsider, victim)]
-    columns = [*(packets[field] for field in fields), *ports]
-    return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 class _SwitchRules:
     def __init__(self, switch: Switch) -> None:
         self.settled = FlowRules(switch, SETTLED)
         self.flagged = FlowRules(switch, FLAGGED)
-        self.exempt = FlowRules(switch, EXEMPT)
         self.clients = FlowRules(switch, EXEMPT)
 
 
 class Inspector:
     def __init__(
-        self, settings: Settings, engine: Engine, fabric: Fabric, enforcer: Enforcer, web: WebInspector
+        self,
+        settings: Settings,
+        engine: Engine,
+        fabric: Fabric,
+        enforcer: Enforcer,
+        replies: Replies,
+        web: WebInspector,
     ) -> None:
         self._settings = settings
         self._engine = engine
         self._fabric = fabric
         self._enforcer = enforcer
+        self._replies = replies
         self._web = web
         self._packets = np.zeros(MAX_BATCH, PACKET)
         self._prompt, self._later = np.empty((2, BUFFER_SIZE), np.uint8)
@@ -69,7 +67,6 @@ class Inspector:
         self._deferred: deque[tuple[float, Switch, bytes]] = deque()
         self._deferred_bytes = 0
         self._rules: dict[Switch, _SwitchRules] = {}
-        self._inbound: OrderedDict[tuple[int, ...], None] = OrderedDict()
         self._notices = Notices(log)
         self._compile()
 
@@ -84,7 +81,7 @@ class Inspector:
 
     def forget_flows(self) -> None:
         for rules in self._rules.values():
-            for kind in (rules.settled, rules.flagged, rules.exempt, rules.clients):
+            for kind in (rules.settled, rules.flagged, rules.clients):
                 kind.clear()
 
     def inspect(self, switch: Switch, frames: Frames, tickets: Array) -> None:
@@ -97,8 +94,7 @@ class Inspector:
             else:
                 self._enforcer.impose(block)
                 self._exempt_clients(block)
-        if self._enforcer.victims:
-            self._exempt_replies(packets, verdicts)
+        self._replies.follow(outcome)
         self._web.divert(switch, frames, packets, tickets, verdicts)
         # Deferred packets go back through BLOCK, so the switch itself drops those that a new block covers.
         prompt_size, later_size, settled = wire.write_releases(
@@ -155,29 +151,7 @@ class Inspector:
             for client in block.spared:
                 match = {**block.match, f"ipv{client.version}_src": str(client), "in_port": uplink.port}
                 if rules.may_add(block.target):
-                    rules.add(block.target, pipeline.exemption(match, EXEMPT_IDLE_S))
-
-    def _exempt_replies(self, packets: Array, verdicts: Array) -> None:
-        """While a crowd is held back, let in the answers to what its victim asks of the outside."""
-        victims, outside = self._enforcer.victims, packets["origin"] == OUTSIDE
-        opening = packets["held"] & (verdicts != DROP) & (packets["fragment_size"] == 0)
-        # Only these can be mistaken for answers: of TCP, nothing but a SYN is held.
-        is_icmp = np.isin(packets["protocol"], (batch.ICMP, batch.ICMPV6))
-        is_echo_reply = is_icmp & np.isin(packets["message_type"], (batch.ECHO_REPLY, batch.ECHO_REPLY6))
-        like_answers = (packets["protocol"] == batch.UDP) | is_echo_reply
-        inbound = packets[opening & outside & like_answers & np.isin(packets["dst_low"], victims)]
-        self._inbound.update(dict.fromkeys(_flow_keys(inbound, "src", "dst")))
-        while len(self._inbound) > MAX_INBOUND_FLOWS:
-            self._inbound.popitem(last=False)
-        outbound = packets[opening & ~outside & np.isin(packets["src_low"], victims)]
-        for packet, key in zip(outbound, _flow_keys(outbound, "dst", "src"), strict=True):
-            if key in self._inbound:
-                continue  # the victim is answering, perhaps one of the crowd
-            match, victim = flow_match(packet, reply=True), int(packet["src_low"])
-            for uplink in self._enforcer.places_for(None):
-                rules = self._rules[self._fabric.switches[uplink.switch]].exempt
-                if rules.may_add(victim):
-                    rules.add(victim, pipeline.exemption({**match, "in_port": uplink.port}, EXEMPT_IDLE_S))
+                    rules.add(block.target, pipeline.client(match, EXEMPT_IDLE_S))
 
     def _defer(self, switch: Switch, packet_outs: bytes) -> None:
         if self._deferred_bytes > MAX_DEFERRED_BYTES:

@@ -29,6 +29,7 @@ from floodward.packets.batch import (
     FIN,
     ICMP,
     ICMPV6,
+    NEIGHBOUR_ADVERTISEMENT,
     NEIGHBOUR_SOLICITATION,
     RELAYED,
     RST,
@@ -76,6 +77,14 @@ ARP_AND_DISCOVERY = [ARP, *({**IN_ICMPV6, "icmpv6_type": kind} for kind in NEIGH
 SOLICITATION = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_SOLICITATION}
 _SOLICITATIONS = [{**ARP, "arp_op": ARP_REQUEST}, SOLICITATION]
 DHCP_REQUEST = {**IPV4, "ip_proto": UDP, "udp_dst": 67}
+DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
+DHCPV6_ANSWER = {**IPV6, "ip_proto": UDP, "udp_dst": 546}
+_ROUTER_AND_NEIGHBOUR_MESSAGES = (134, NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT)
+_LINK_UPKEEP = [
+    {**DHCP_ANSWER, "udp_src": 67},
+    {**DHCPV6_ANSWER, "udp_src": 547},
+    *({**IN_ICMPV6, "icmpv6_type": kind} for kind in _ROUTER_AND_NEIGHBOUR_MESSAGES),
+]
 
 
 class Reason(IntEnum):
@@ -272,8 +281,22 @@ def limit(match: Fields, until: float) -> Rule:
     return Rule(BLOCK, 40, {**match, **_UNJUDGED}, goto=GATE, meter=meters.LIMIT, until=until)
 
 
-def exemption(match: Fields, idle_s: int) -> Rule:
-    return Rule(BLOCK, 30, match, goto=GATE, idle_s=idle_s)
+def reply(match: Fields, idle_s: int = 0) -> Rule:
+    """The answers in a connection that a device has opened. Its brief rule and its lasting one are two."""
+    return Rule(BLOCK, 31 if idle_s else 30, match, goto=GATE, idle_s=idle_s)
+
+
+def outsider(match: Fields, until: float) -> Iterator[Rule]:
+    """A block on an address that may have been forged. Devices keep their leases and their router."""
+    yield Rule(BLOCK, 25, match, until=until)
+    for upkeep in _LINK_UPKEEP:
+        if "ip_frag" not in match and all(match.get(field, one) == one for field, one in upkeep.items()):
+            yield limit({**match, **upkeep}, until)
+
+
+def client(match: Fields, idle_s: int) -> Rule:
+    """A known client of a crowd's victim."""
+    return Rule(BLOCK, 22, match, goto=GATE, idle_s=idle_s)
 
 
 def crowd(match: Fields, limited: bool, until: float) -> Rule:

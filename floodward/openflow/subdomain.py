@@ -29,6 +29,7 @@ from floodward.openflow.orders import Orders
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.port_access import PortAccess
 from floodward.openflow.questions import Question, Turns, read_question
+from floodward.openflow.replies import Replies
 from floodward.openflow.reporter import Reporter, mark_as_starting
 from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
@@ -66,14 +67,19 @@ class Subdomain:
         self._admission = Admission(settings, self.fabric, self.registry, self.network)
         self._turns = Turns(self._take_turn)
         self._addressing = Addressing(self.registry, self.network, settings.monitor)
-        self._enforcer = Enforcer(self.fabric, self.registry, self.network, self.bans, settings.monitor)
+        self.replies = Replies(self._engine, self.fabric, self.network)
+        self._enforcer = Enforcer(
+            self.fabric, self.registry, self.network, self.bans, self.replies, settings.monitor
+        )
         defence = self._engine, self.registry, self.bans, self._enforcer
         self.reporter = Reporter(settings, store, self.fabric, *defence)
         self.outlets = self.reporter.outlets
         self.orders = Orders(settings, self.allowed, self.reporter, *defence)
         self._gates = Gates(self.fabric)
         self.web = WebInspector(web_worker, self._gates, self.fabric, self.reporter)
-        self._inspector = Inspector(settings, self._engine, self.fabric, self._enforcer, self.web)
+        self._inspector = Inspector(
+            settings, self._engine, self.fabric, self._enforcer, self.replies, self.web
+        )
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
         self._next_upkeep = self._last_connection = 0.0
 
@@ -152,6 +158,7 @@ class Subdomain:
         if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
             self._last_connection = 0
             self._report_missing_ports()
+        self.replies.tick()
         self.web.tick()
         self.port_access.tick()
         self.reporter.tick()
@@ -228,6 +235,7 @@ class Subdomain:
 
     def ports_changed(self) -> None:
         self._inspector.update_switches()
+        self.replies.ports_changed()
         self.network.begin_change()
         self._enforcer.update_all()  # first, so that a switch with empty tables lets nobody in unblocked
         self._admission.forget_ports()

@@ -67,7 +67,8 @@ class Tally:
             ban = self._due_bans.pop()
             for switch in self._fabric.switches.values():
                 for rule in self._enforcer.rules(switch, ban):
-                    self._ask_about(switch, ban, rule)
+                    if rule.tag:  # the others are for what the block spares
+                        self._ask_about(switch, ban, rule)
 
     def read(self, switch: Switch) -> None:
         """Counting starts from the first reading, so call this as soon as a switch connects."""

@@ -87,6 +87,10 @@ PACKET = np.dtype(
     align=True,
 )
 
+# The fields of a packet that name its flow.
+_END_FIELDS = ("src_high", "src_low", "dst_high", "dst_low", "src_port", "dst_port", "kind", "protocol")
+ENDS = np.dtype([(name, PACKET[name]) for name in _END_FIELDS], align=True)
+
 
 class Frames(NamedTuple):
     buffer: NDArray[np.uint8]

@@ -6,7 +6,7 @@ from floodward.controller.subdomain import SubdomainApp
 from floodward.detect.blocks import DEFER, DROP, SETTLE, Block
 from floodward.engine import Counts, Outcome
 from floodward.openflow import subdomain
-from floodward.packets.batch import RELAYED, UDP, address_from_halves, mac_text
+from floodward.packets.batch import ENDS, RELAYED, UDP, address_from_halves, mac_text
 
 VERDICTS = {7001: DEFER, 7002: SETTLE, 7003: DROP}
 BLOCKS = {7010: ("sender", "drop"), 7011: ("flow", "drop"), 7012: ("flow", "limit"), 7013: ("crowd", "drop")}
@@ -23,6 +23,9 @@ class ScriptedEngine:
     def forgive(self, address):
         pass
 
+    def outgoing(self, *_):
+        return np.zeros(0, int), np.zeros(0, ENDS)
+
     def process(self, packets):
         """`connections` counts the held UDP packets."""
         verdicts, blocks = np.zeros(len(packets), np.uint8), []
@@ -34,7 +37,7 @@ class ScriptedEngine:
             verdicts[position] = VERDICTS.get(port, 0)
             if port in BLOCKS:
                 blocks.append(block_for(packet, *BLOCKS[port]))
-        return Outcome(verdicts, blocks)
+        return Outcome(verdicts, blocks, np.zeros(len(packets), np.int32))
 
 
 def block_for(packet, scope, action):

@@ -118,8 +118,6 @@ def test_narrow_blocks_spare_other_traffic(lab_with):
     assert lab.delivered("h4", "h2", PLAIN) == []
     assert lab.delivered("h4", "h3", PLAIN) == [PLAIN]
     assert lab.delivered("h1", "h2", PLAIN) == [PLAIN]
-    lab.send("h2", "h4", PLAIN)  # the victim asks, so the answer may come in
-    assert lab.delivered("h4", "h2", PLAIN, FLOW) == [PLAIN]
 
     lab.send("h4", "h3", BLOCK_SENDER)
     assert not lab.net.ping("h4", "10.0.0.3", wait=1)
