@@ -11,6 +11,7 @@ from os_ken.ofproto import ofproto_v1_3 as ofp
 
 from floodward.openflow.events import EVENTS, Event
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.objections import read_objection
 from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Notices
 
@@ -89,13 +90,16 @@ class ControllerApp(OSKenApp):  # type: ignore[misc]
         if switch := self.controller.fabric.switch_of(event.msg.datapath):
             switch.barrier_answered(event.msg.xid)
 
+    @set_ev_cls(ofp_event.EventOFPFlowRemoved, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
+    def rule_removed(self, event: Any) -> None:
+        if switch := self.controller.fabric.switch_of(event.msg.datapath):
+            switch.rule_removed(event.msg.cookie, event.msg.table_id, event.msg.priority)
+
     @set_ev_cls(ofp_event.EventOFPErrorMsg, MAIN_DISPATCHER)  # type: ignore[untyped-decorator]
     def switch_objected(self, event: Any) -> None:
-        error = event.msg
-        kind = error.type, getattr(error, "code", None)
-        switch = self.controller.fabric.switch_of(error.datapath)
-        if switch and kind == (ofp.OFPET_FLOW_MOD_FAILED, ofp.OFPFMFC_TABLE_FULL):
-            switch.table_full(error.xid, bytes(error.data))
-        elif kind != (ofp.OFPET_METER_MOD_FAILED, ofp.OFPMMFC_METER_EXISTS):  # see rules.set_meter
-            cause = ofp.ofp_error_type_to_str(kind[0]), ofp.ofp_error_code_to_str(*kind)
-            self._notices.warn(kind, "switch %016x rejected a message: %s, %s", error.datapath.id, *cause)
+        objection = read_objection(event.msg)
+        switch = self.controller.fabric.switch_of(event.msg.datapath)
+        if objection.advice:
+            self._notices.warn(objection.advice, "%s", objection.advice)
+        if switch and objection.rule_needs_room:
+            switch.no_room_for(event.msg.xid)

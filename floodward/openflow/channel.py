@@ -15,7 +15,7 @@ from os_ken.controller import ofp_event
 from os_ken.controller.handler import DEAD_DISPATCHER
 from os_ken.exception import OFPTruncatedMessage, OFPUnknownVersion
 from os_ken.lib import hub
-from os_ken.ofproto import ofproto_parser
+from os_ken.ofproto import ofproto_parser, ofproto_v1_5
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
 from floodward.kernel import Array
@@ -40,6 +40,17 @@ class Receiver(Protocol):
     def web(self, frames: Frames, tickets: Array) -> None: ...
 
     def question(self, packet_in: Any) -> None: ...
+
+
+def _plain_hello(hello: bytearray) -> bytearray:
+    """A later version and unknown elements must be tolerated. OS-Ken fails on one, and on padding."""
+    at, bitmap = wire.HEADER_SIZE, bytearray()
+    while length := int.from_bytes(hello[at + 2 : at + 4], "big"):
+        if int.from_bytes(hello[at : at + 2], "big") == ofp.OFPHET_VERSIONBITMAP:
+            bitmap = hello[at : at + length]
+        at += length + -length % 8
+    version, size = min(hello[0], ofproto_v1_5.OFP_VERSION), wire.HEADER_SIZE + len(bitmap)
+    return bytearray([version, ofp.OFPT_HELLO, *divmod(size, 256)]) + hello[4 : wire.HEADER_SIZE] + bitmap
 
 
 class Channel(Datapath):  # type: ignore[misc]
@@ -127,6 +138,8 @@ class Channel(Datapath):  # type: ignore[misc]
         return 0
 
     def _dispatch(self, data: bytearray, is_question: bool) -> None:
+        if data[1] == ofp.OFPT_HELLO:
+            data = _plain_hello(data)
         header = ofproto_parser.header(data)
         if header[0] not in self.supported_ofp_version and header[1] != self.ofproto.OFPT_HELLO:
             return  # the rest of a handshake that has failed
@@ -152,11 +165,6 @@ class Channel(Datapath):  # type: ignore[misc]
     def _is_safe_to_parse(self, data: bytearray) -> bool:
         """OS-Ken loops for ever on a list with an entry of length zero. These messages hold such lists."""
         version, kind = data[:2]
-        if kind == ofp.OFPT_HELLO:
-            at = wire.HEADER_SIZE
-            while length := int.from_bytes(data[at + 2 : at + 4], "big"):
-                at += length
-            return at >= len(data)
         if kind == ofp.OFPT_ERROR:  # its handler takes the reason for a failed greeting to be ASCII
             return int.from_bytes(data[8:10], "big") != ofp.OFPET_HELLO_FAILED or data[12:].isascii()
         if version != ofp.OFP_VERSION:

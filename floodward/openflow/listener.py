@@ -94,9 +94,9 @@ class Listener:
                 raise self._cannot_listen(port, error) from error
             hub.spawn(self._accept, server)
         for address in self._switches:
-            hub.spawn(
-                hub.StreamClient(address).connect_loop, serve, self._options.ofp_switch_connect_interval
-            )
+            # Without a timeout, TCP's back-off would leave a switch that has come back waiting for a minute.
+            caller = hub.StreamClient(address, self._options.socket_timeout)
+            hub.spawn(caller.connect_loop, serve, self._options.ofp_switch_connect_interval)
         places = " and ".join(f"{self._options.ofp_listen_host}:{port}" for port in self._sockets)
         return f"{places} with TLS" if self._tls else places
 

@@ -1,6 +1,5 @@
 """What ryu-manager does once sockets are patched: read its flags, load the apps, listen, and stop."""
 
-import importlib.metadata
 import importlib.util
 import logging
 import signal

@@ -104,8 +104,8 @@ def _bytes(message: Any, transaction: int = 0) -> bytes:
     return bytes(message.buf)
 
 
-def add_rule(rule: Rule, cookie: int, meter_id: int | None = None, transaction: int = 0) -> bytes:
-    instructions = [] if meter_id is None else [parser.OFPInstructionMeter(meter_id)]
+def add_rule(rule: Rule, cookie: int, meter_id: int = 0, transaction: int = 0) -> bytes:
+    instructions = [parser.OFPInstructionMeter(meter_id)] if meter_id else []
     if rule.actions:
         instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, _built(rule.actions)))
     if rule.goto is not None:
@@ -120,6 +120,7 @@ def add_rule(rule: Rule, cookie: int, meter_id: int | None = None, transaction: 
         idle_timeout=rule.idle_s,
         hard_timeout=lifetime,
         instructions=instructions,
+        flags=0 if rule.match else ofp.OFPFF_SEND_FLOW_REM,  # see Switch.rule_removed
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
-from floodward.openflow import pipeline, rules
+from floodward.openflow import rules
 from floodward.openflow.channel import CONGESTED_BYTES
 from floodward.openflow.pacing import Notices
 from floodward.openflow.rules import Action, Rule
@@ -16,7 +16,7 @@ from floodward.state import Place
 
 _MARK, _MARK_MASK = COOKIE_MARK << 48, 0xFFFF << 48
 _GENERATION_BITS = range(16, 48)
-_TABLE_AT = 24  # in a flow-mod
+MAX_PORTS = 4000  # a broadcast's rule takes 16 bytes for each, and a message holds 65,535
 
 log = logging.getLogger(__name__)
 
@@ -57,16 +57,23 @@ class Switch:
         self._transactions = Numbers()
         self._refused: dict[Hashable, set[Hashable]] = {}  # by group
         self._refused_again: set[Hashable] | None = None  # while they are being tried
+        self._is_damaged = False
         self._notices = Notices(log)
         self._barriers: dict[int, Callable[[], None]] = {}
 
     def live_ports(self) -> list[Place]:
-        return [
+        places = [
             Place(self.id, port.port_no, port.hw_addr, port.name.decode(errors="replace"))
             for port in self.channel.ports.values()
             if (port.port_no <= ofp.OFPP_MAX or port.port_no == ofp.OFPP_LOCAL)
             and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
         ]
+        if len(places) > MAX_PORTS:
+            self._notices.warn(
+                "ports", "switch %016x has over %d ports up: the highest get no service", self.id, MAX_PORTS
+            )
+            places.sort(key=lambda place: (place.port != ofp.OFPP_LOCAL, place.port))
+        return places[:MAX_PORTS]
 
     def own_macs(self) -> set[str]:
         return {port.hw_addr for port in self.channel.ports.values()}
@@ -78,8 +85,6 @@ class Switch:
         for key, rule in new.items():
             if old.get(key) != rule or self._holders.get(key) != group:
                 self._holders[key] = group
-                if rule.meter:
-                    messages.append(rules.set_meter(self._meters.of(key), rule.meter))
                 messages.append(self._addition(key, rule))
         for key, rule in old.items():
             if key not in new and self._holders.get(key) == group:
@@ -93,20 +98,27 @@ class Switch:
             self.channel.send(b"".join(messages))
 
     def _addition(self, key: Hashable, rule: Rule) -> bytes:
-        meter_id = self._meters.of(key) if rule.meter else None
-        return rules.add_rule(rule, self._cookie, meter_id, self._transactions.of(key))
+        meter_id = self._meters.of(key) if rule.meter else 0
+        meter = rules.set_meter(meter_id, rule.meter) if rule.meter else b""
+        return meter + rules.add_rule(rule, self._cookie, meter_id, self._transactions.of(key))
 
-    def table_full(self, transaction: int, request: bytes) -> None:
+    def rule_removed(self, cookie: int, table: int, priority: int) -> None:
+        """Only a table's last rule, which matches everything, reports its removal."""
+        key = Rule(table, priority - rules.BASE_PRIORITY, {}).key
+        is_ours = cookie >> _GENERATION_BITS.start == self._cookie >> _GENERATION_BITS.start
+        if is_ours and key in self._holders and not self._is_damaged:
+            self._is_damaged = True
+            self.once_applied(self._restore)  # by then the other tables have reported too
+
+    def _restore(self) -> None:
+        self._is_damaged = False
+        self._notices.warn("removed", "someone deleted the rules of switch %016x: they are put back", self.id)
+        held = [(key, self._groups[group][key]) for key, group in self._holders.items()]
+        held.sort(key=lambda pair: -pair[1].table)  # blocks before admission
+        self.channel.send(b"".join(self._addition(key, rule) for key, rule in held))
+
+    def no_room_for(self, transaction: int) -> None:
         """The switch has refused a rule. One that belongs to a group waits for room."""
-        table = int.from_bytes(request[_TABLE_AT:][:1], "big")
-        self._notices.warn(
-            table,
-            "flow table %d (%s) of switch %016x is full. Its new rules wait until there is room: "
-            "raise its flow_limit, or delete rules that are not Floodward's",
-            table,
-            pipeline.TABLE_NAMES.get(table, "unknown"),
-            self.id,
-        )
         if (key := self._transactions.keys.get(transaction)) is None:
             return
         if self._refused_again is not None:

@@ -34,6 +34,12 @@ def test_a_switch_that_the_controller_calls_is_served(net):
     assert net.lamp.reaches(net.gateway.ip)
 
 
+def test_rules_that_someone_deletes_are_put_back(net):
+    net.run("ovs-ofctl -O OpenFlow13 del-flows edge1")
+    net.controller.expect("someone deleted the rules of switch 0+1")
+    assert net.lamp.reaches(net.gateway.ip)
+
+
 def test_a_second_switch_with_the_same_id_is_refused_by_name(net):
     net.switch("core1", "other-config:datapath-id=0000000000000001", f"-- set-controller core1 {CONTROLLER}")
     net.apply()

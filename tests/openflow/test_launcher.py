@@ -88,9 +88,9 @@ def await_message(stream, kind):
             return body
 
 
-def shake_hands(switch, datapath_id=1):
+def shake_hands(switch, datapath_id=1, hello=None):
     stream = switch.makefile("rb")
-    switch.sendall(message(HELLO))
+    switch.sendall(hello or message(HELLO))
     await_message(stream, FEATURES_REQUEST)
     switch.sendall(message(FEATURES_REPLY, struct.pack("!Q16x", datapath_id)))
     await_message(stream, PORTS_REQUEST)
@@ -133,6 +133,11 @@ def test_peers_that_are_no_use_get_one_line_each_and_hold_up_nobody(launch):
         manager_lines = manager.read_until("does not speak OpenFlow")
     assert len(manager_lines) == 2
     assert "does not offer OpenFlow 1.3" in manager_lines[0]
+
+    unknown, two_bitmaps = struct.pack("!HH1s3x", 99, 5, b"?"), struct.pack("!HHII4x", 1, 12, 1 << 4, 1)
+    for number, hello in enumerate([message(HELLO, unknown + two_bitmaps), message(HELLO, version=9)], 3):
+        with manager.connect() as newer:
+            shake_hands(newer, number, hello).close()
 
     with (
         manager.connect() as deaf,
