@@ -1,9 +1,13 @@
 """Rules and actions as plain values, which can be compared, and their OpenFlow messages."""
 
 import math
+import struct
+import sys
 import time
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import starmap
 from typing import Any, TypeAlias
 
 from os_ken.ofproto import nicira_ext, ofproto_protocol
@@ -15,6 +19,8 @@ from floodward.flows.meters import Meter
 # Added to every priority: a rule that someone adds without naming a priority then loses to ours.
 BASE_PRIORITY = 40000
 _LONGEST_TIMEOUT_S = 0xFFFF
+_REMEMBERED_PARTS = 256
+_MATCH_HEADER = struct.Struct("!HH")
 _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
 
 Fields: TypeAlias = Mapping[str, Any]
@@ -98,29 +104,35 @@ def _built(actions: Iterable[Action]) -> list[Any]:
     return [part for action in actions for part in action.build()]
 
 
-def _bytes(message: Any, transaction: int = 0) -> bytes:
-    message.xid = transaction
+def _bytes(message: Any) -> bytes:
     message.serialize()
     return bytes(message.buf)
 
 
-def add_rule(rule: Rule, cookie: int, meter_id: int = 0, transaction: int = 0) -> bytes:
+@lru_cache(_REMEMBERED_PARTS)
+def _instructions(meter_id: int, actions: tuple[Action, ...], goto: int | None) -> bytes:
     instructions = [parser.OFPInstructionMeter(meter_id)] if meter_id else []
-    if rule.actions:
-        instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, _built(rule.actions)))
-    if rule.goto is not None:
-        instructions.append(parser.OFPInstructionGotoTable(rule.goto))
+    if actions:
+        instructions.append(parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, _built(actions)))
+    if goto is not None:
+        instructions.append(parser.OFPInstructionGotoTable(goto))
+    written = bytearray()
+    for instruction in instructions:
+        instruction.serialize(written, len(written))
+    return bytes(written)
+
+
+def add_rule(rule: Rule, cookie: int, meter_id: int = 0, transaction: int = 0) -> bytes:
     remaining_s = max(rule.until - time.time(), 1)
     # A rule that outlasts the longest timeout gets none, and stays until the controller deletes it.
     lifetime = math.ceil(remaining_s) if rule.until and remaining_s <= _LONGEST_TIMEOUT_S else 0
     return _flow_mod(
         rule,
+        ofp.OFPFC_ADD,
         transaction,
-        cookie=cookie | rule.tag,
-        idle_timeout=rule.idle_s,
-        hard_timeout=lifetime,
-        instructions=instructions,
-        flags=0 if rule.match else ofp.OFPFF_SEND_FLOW_REM,  # see Switch.rule_removed
+        cookie | rule.tag,
+        timeouts=(rule.idle_s, lifetime),
+        instructions=_instructions(meter_id, rule.actions, rule.goto),
     )
 
 
@@ -132,25 +144,41 @@ def delete_by_cookie(cookie: int, mask: int) -> bytes:
     return _flow_mod(Rule(ofp.OFPTT_ALL, 0, {}), command=ofp.OFPFC_DELETE, cookie=cookie, cookie_mask=mask)
 
 
-def _match(fields: Fields) -> Any:
-    # OS-Ken sorts Nicira's ip_frag first, but the switch wants it after the EtherType that it depends on.
-    ordered = sorted(parser.OFPMatch(**fields).items(), key=lambda field: field[0] == "ip_frag")
-    return parser.OFPMatch(_ordered_fields=ordered)
+@lru_cache(_REMEMBERED_PARTS)
+def _field(name: str, value: Any) -> tuple[int, bytes]:
+    """Its rank in a match, where each field must follow those that it depends on, and its bytes."""
+    number, packed, mask = ofp.oxm_from_user(*ofp.oxm_normalize_user(name, value))
+    written = bytearray()
+    ofp.oxm_serialize(number, packed, mask, written, 0)
+    # Nicira's ip_frag has a low number, but depends on the EtherType.
+    rank = sys.maxsize if name == "ip_frag" else number[0] if isinstance(number, tuple) else number
+    return rank, bytes(written)
 
 
-def _flow_mod(rule: Rule, transaction: int = 0, **details: Any) -> bytes:
-    return _bytes(
-        parser.OFPFlowMod(
-            _PROTOCOL,
-            table_id=rule.table,
-            priority=BASE_PRIORITY + rule.priority,
-            match=_match(rule.match),
-            out_port=ofp.OFPP_ANY,
-            out_group=ofp.OFPG_ANY,
-            **details,
-        ),
-        transaction,
+def _match(fields: Fields) -> bytes:
+    body = b"".join(written for _, written in sorted(starmap(_field, fields.items())))
+    size = _MATCH_HEADER.size + len(body)
+    return _MATCH_HEADER.pack(ofp.OFPMT_OXM, size) + body + bytes(-size % 8)
+
+
+def _flow_mod(
+    rule: Rule,
+    command: int,
+    transaction: int = 0,
+    cookie: int = 0,
+    cookie_mask: int = 0,
+    timeouts: tuple[int, int] = (0, 0),
+    instructions: bytes = b"",
+) -> bytes:
+    """From remembered parts: OFPFlowMod converts each field four times, which was most of an admission."""
+    target = BASE_PRIORITY + rule.priority, ofp.OFP_NO_BUFFER, ofp.OFPP_ANY, ofp.OFPG_ANY
+    flags = 0 if rule.match else ofp.OFPFF_SEND_FLOW_REM  # see Switch.rule_removed
+    fixed = struct.pack(
+        ofp.OFP_FLOW_MOD_PACK_STR0, cookie, cookie_mask, rule.table, command, *timeouts, *target, flags
     )
+    body = fixed + _match(rule.match) + instructions
+    size = ofp.OFP_HEADER_SIZE + len(body)
+    return struct.pack(ofp.OFP_HEADER_PACK_STR, ofp.OFP_VERSION, ofp.OFPT_FLOW_MOD, size, transaction) + body
 
 
 def set_meter(meter_id: int, meter: Meter) -> bytes:
