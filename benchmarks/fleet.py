@@ -120,9 +120,9 @@ class Subdomain:
         self._released += released
         return seconds
 
-    def counts(self) -> state.Counts:
+    def counts(self) -> state.Totals:
         time.sleep(_COUNTS_LAG_S)
-        return state.read(self._folder, state.Counts)[0]
+        return state.read(self._folder, state.Status)[0].totals
 
     def skipped_work(self) -> list[str]:
         """Why the connections so far were not all judged and released, if they were not."""

@@ -27,10 +27,13 @@ def _load() -> None:
 
 
 def _become_controller(log: str, command: list[str]) -> None:
+    from eventlet.hubs import use_hub
+
     from floodward.linux import die_with_parent
     from floodward.openflow import launcher
 
     die_with_parent()
+    use_hub()  # the inherited one shares its epoll, so each child would wake for every other's sockets
     os.nice(10)  # or the centre and Redis would each get a sixty-fifth of the machine
     with Path(log).open("wb") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())

@@ -1,5 +1,6 @@
 """The controllers' settings. Each is a flag of ryu-manager and a key of its --config-file."""
 
+import os
 import re
 import socket
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from floodward.web import ports
 
 CENTRE = "central"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z"
+LONGEST_PORT_NAME = 15  # bytes
 Link = Literal["openflow", "bus", "http"]
 
 OPTIONS = [
@@ -126,7 +128,7 @@ def subdomain_settings(options: Any) -> Settings:
     missing = [f"--{flag}" for flag in ("name", "bus", "backbone") if not options[flag]]
     if missing and (options.bus or options.backbone):
         raise FloodwardError(f"to join other subdomains, give {' and '.join(missing)} too")
-    uplinks = _items(options.uplink)
+    uplinks = _ports(options.uplink, "uplink")
     if options.backbone in uplinks:
         raise FloodwardError(f"port {options.backbone} cannot be both an uplink and the backbone")
     if bool(options.radius) != bool(options.radius_secret_file):
@@ -140,15 +142,15 @@ def subdomain_settings(options: Any) -> Settings:
         policy=options.policy,
         uplinks=uplinks,
         allow=_items(options.allow),
-        access_points=_items(options.access_point),
+        access_points=_ports(options.access_point, "access-point"),
         dhcp_servers=_items(options.dhcp_server),
-        trunks=_items(options.trunk),
+        trunks=_ports(options.trunk, "trunk"),
         vlans=_vlans(_items(options.vlan)),
         web_ports=ports.read_ports(options.web_ports),
         monitor=options.monitor,
         name=name,
         bus=options.bus or None,
-        backbone=options.backbone or None,
+        backbone=_port(options.backbone, "backbone") if options.backbone else None,
         radius=options.radius or None,
         radius_secret_file=_path(options.radius_secret_file),
         session_timeout=options.session_timeout,
@@ -165,7 +167,7 @@ def central_settings(options: Any) -> Settings:
     return Settings(
         state_dir=_state_dir(options, CENTRE),
         name=CENTRE,
-        trunks=_items(options.trunk),
+        trunks=_ports(options.trunk, "trunk"),
         bus=options.bus or None,
         http=_http_address(options),
         config=_config_files(options),
@@ -236,9 +238,22 @@ def _vlans(items: tuple[str, ...]) -> dict[str, int]:
         port, _, number = (part.strip() for part in item.rpartition("="))
         if not (port and re.fullmatch(r"[0-9]{1,4}", number) and 1 <= int(number) <= 4094):
             raise FloodwardError(f"--vlan {item}: write PORTNAME=ID, with an ID from 1 to 4094")
-        if vlans.setdefault(port, int(number)) != int(number):
+        if vlans.setdefault(_port(port, "vlan"), int(number)) != int(number):
             raise FloodwardError(f"--vlan {item}: that port is already in VLAN {vlans[port]}")
     return vlans
+
+
+def _ports(values: list[str], flag: str) -> tuple[str, ...]:
+    return tuple(_port(name, flag) for name in _items(values))
+
+
+def _port(name: str, flag: str) -> str:
+    if len(os.fsencode(name)) > LONGEST_PORT_NAME:
+        raise FloodwardError(
+            f"--{flag} {name}: OpenFlow shows only the first {LONGEST_PORT_NAME} bytes of a port's name. "
+            "Give those, if no other port begins with them, or rename the port"
+        )
+    return name
 
 
 def _path(value: str | None) -> Path | None:

@@ -1,3 +1,5 @@
+import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -196,6 +198,44 @@ def test_approval_without_a_controller_vouches_for_a_move_too(tmp_path, standing
         store.put(Device, MAC, replace(DEVICE, standing=standing, moved_from=DEVICE.place))
     state.submit(tmp_path, Request("approve", (MAC, "02:00:00:00:00:99")))
     assert [(device.standing, device.moved_from) for device in state.read(tmp_path, Device)] == [after]
+
+
+@pytest.mark.parametrize(
+    ("is_removed", "age_s", "stays"), [(False, 9e4, True), (True, 99, True), (True, 9e4, False)]
+)
+def test_a_journal_with_changes_is_deleted_only_long_after_its_folder(
+    tmp_path, monkeypatch, is_removed, age_s, stays
+):
+    monkeypatch.setattr(journal, "MEMORY", tmp_path)
+    (folder := tmp_path / "caf\udce9 100%").mkdir()
+    killed = journal.Journal(folder)
+    killed.add({("devices", MAC): None})
+    killed.close()
+    left = (folder / journal.LINK).resolve()
+    os.utime(left, (0, time.time() - age_s))
+    if is_removed:
+        shutil.rmtree(folder)
+    Store(tmp_path / "new").close()
+    assert left.exists() == stays
+
+
+def test_a_journal_of_format_3_is_read_without_its_counts(tmp_path):
+    Store(tmp_path).close()
+    (killed := journal.Journal(tmp_path)).add({("devices", "none"): None})
+    killed.close()
+    lines = [(3, "counts", "engine", "{}"), (3, "devices", MAC, as_json(DEVICE))]
+    (tmp_path / journal.LINK).write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    Store(tmp_path).close()
+    assert (in_database(tmp_path, "devices"), state.read(tmp_path, Device)) == ([MAC], [DEVICE])
+
+
+def test_any_key_can_be_saved_and_deleted(tmp_path):
+    keys = ['["a", {"b": 1}]', "7", "caf\xe9\n\U0001f600", "$.x\\"]
+    for record, expected in ((BAN, keys), (None, [])):
+        with closing(Store(tmp_path)) as store:
+            for key in keys:
+                store.put(Ban, key, record)
+        assert sorted(in_database(tmp_path, "blocks")) == sorted(expected)
 
 
 def test_a_start_deletes_only_the_empty_journals_of_dead_controllers(tmp_path, monkeypatch):

@@ -18,10 +18,10 @@ def _controller(options: Options) -> Result:
         at_rest, switches = controller.process.peak_mb(), controller.switches
         for _ in range(_ROUNDS):
             controller.serve(controller.prepare(each))
-        faults, before = controller.skipped_work(), controller.counts().packets
+        faults, before = controller.skipped_work(), controller.counts().inspected
         for turn in range(_ROUNDS):  # each delivery ends with an echo on every connection
             switches.deliver([controller.fleet.forged(switches.all[0], turn * burst, burst)])
-        seen = controller.counts().packets - before
+        seen = controller.counts().inspected - before
         return Result(
             f"Controller after {connections:,} connections and {forged:,} forged sources",
             "MB",

@@ -182,7 +182,7 @@ def measure(options: Options) -> Iterator[Result]:
     attacks, missed = soak.done.pop("attack"), soak.failed.pop("attack")
     yield Result("Attacks not blocked", "", missed, target=Target("ours", "<=", 0), note=f"of {attacks}")
     false = [soak.circumstances(ban) for ban in soak.bans() if ban.source not in soak.guilty]
-    judged = sum(state.read(one.folder, state.Counts)[0].connections for one in soak.lab.controllers)
+    judged = sum(state.read(one.folder, state.Status)[0].totals.connections for one in soak.lab.controllers)
     note = "; ".join([f"{judged:,} connections judged, {soak.done['join']} joins", *false])
     yield Result("False blocks", "", len(false), target=Target("ours", "<=", 0), note=note)
 

@@ -1,12 +1,18 @@
 """Work that must not hold up the controller's loop: anything that touches a disk or takes milliseconds."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from floodward.errors import FloodwardError
+
+# How long a job may keep the interpreter from the loop. Python's usual 5 ms would be felt by each SYN.
+# It holds only while there are jobs, since every thread that waits for the interpreter wakes this often.
+JOB_TURN_S = 0.0002
+_USUAL_TURN_S = sys.getswitchinterval()
 
 Result = TypeVar("Result")
 
@@ -15,6 +21,8 @@ log = logging.getLogger(__name__)
 
 class Background:
     """One thread that does jobs in order. Their results come back to whoever calls `collect`."""
+
+    _uncollected: ClassVar = 0  # jobs of all instances
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -28,11 +36,16 @@ class Background:
     def start(
         self, job: Callable[[], Result], then: Callable[[Result], object] = lambda result: None
     ) -> None:
+        Background._uncollected += 1
+        sys.setswitchinterval(JOB_TURN_S)
         self._jobs.append((self._thread.submit(job), then))
 
     def collect(self) -> None:
         while self._jobs and self._jobs[0][0].done():
             job, then = self._jobs.popleft()
+            Background._uncollected -= 1
+            if not Background._uncollected:
+                sys.setswitchinterval(_USUAL_TURN_S)
             error = job.exception()
             if error is None:
                 then(job.result())

@@ -1,7 +1,6 @@
 """A central controller: in office while it holds the lease, and otherwise a standby."""
 
 import logging
-import time
 from typing import Any
 
 from os_ken.controller.handler import DEAD_DISPATCHER
@@ -43,7 +42,6 @@ class Centre:
         self._reports = Reports(self._store, self.outlets)
         self._status: Status | None = None
         self._config = settings.config
-        self._second = 0
         self._office: Office | None = None
         self._waiting: list[Any] = []  # channels of switches that are not ours to drive
         self._keeper: Any = None
@@ -86,9 +84,7 @@ class Centre:
                     self._reports.awaited.update((request.subdomain, block_id) for block_id in request.ids)
                 self._ask(messages.Order(CENTRE, request))  # whichever centre is in office hears it
         status = self._save_status()
-        if (second := int(time.time())) != self._second:
-            self._second = second
-            self.outlets.each_second(second, self._reports.rates_of(status.in_touch or ()))
+        self.outlets.tick(lambda: self._reports.rates_of(status.in_touch or ()))
 
     def _save_status(self) -> Status:
         status = Status(

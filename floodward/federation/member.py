@@ -32,6 +32,7 @@ class Member(Subdomain):
         address = Address(url, "bus" in settings.allow_plaintext)
         super().__init__(settings)
         self._name = settings.name
+        self.are_trusted = not address.has_user  # without users, any controller can speak for any other
         self._bus = Bus(address, [TO_ALL, channel_to(self._name)], self._connected, self._receive)
         self._channel = channel_from(self._name)
         self._directory = Directory(self.store, self._name)

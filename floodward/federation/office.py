@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -17,10 +18,10 @@ from floodward.federation.claims import check_claims
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import Ledger, claims_behind, home_of
 from floodward.federation.messages import MAX_SUBDOMAINS, Message, Record, Told
-from floodward.federation.pardons import Pardons, claim_key
+from floodward.federation.pardons import Pardons, bans_in, claim_key
 from floodward.federation.replica import PULSE_EVERY_S, SILENT_AFTER_S, Copy, Original, Records, Resync
 from floodward.federation.reports import Reports
-from floodward.openflow.pacing import Allowance, Notices
+from floodward.openflow.pacing import Allowance, Every, Notices
 from floodward.state import Attachment, Host, OutsideBan, Place, Request
 
 LAPSE_AFTER_S = 600
@@ -30,6 +31,9 @@ BACK_AFTER_S = 3 * SILENT_AFTER_S  # a last pulse may follow the word that a con
 NOTES_PER_S = 2000
 ORDERS_PER_S, ORDERS_AT_ONCE = 10, 100
 PROBE_ROUNDS_PER_S = 4
+# Every controller pays for each broadcast. Past this pace, decisions are gathered, unless they block someone.
+BROADCASTS_PER_S, BROADCASTS_AT_ONCE = 10, 100
+GATHER_S = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +59,14 @@ class Office:
         self._directory = directory
         self._backbone = backbone
         self._fabric = backbone.fabric
-        self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), hub.spawn)
+        self._decisions = Original(decisions, lambda changes: bus.publish(TO_ALL, changes), self._flush_soon)
+        self._broadcasts = Allowance(BROADCASTS_PER_S, BROADCASTS_AT_ONCE)
         self._ledger = Ledger(directory.hosts.values(), self._decide, bus.address.has_user)
         self._pardons = Pardons(directory, self._decide)
         self._peers: dict[str, _Peer] = {}
         self._resyncs: dict[str, Resync] = {}
         self._notices = Notices(log)
-        self._next_pulse = 0.0
+        self._pulse = Every(PULSE_EVERY_S)
         self._is_probe_due = False
         self._probes = Allowance(PROBE_ROUNDS_PER_S, PROBE_ROUNDS_PER_S)
         for record in directory:
@@ -90,10 +95,9 @@ class Office:
         if self._is_probe_due and self._probes.take():
             self._is_probe_due = False
             self._fabric.probe()
-        now = time.monotonic()
-        if now < self._next_pulse:
+        if not self._pulse.is_due():
             return
-        self._next_pulse = now + PULSE_EVERY_S
+        now = time.monotonic()
         for name in self._resyncs:
             self._resync(name)
         digests = self._decisions.records.digests if now > self._connected_at + SETTLE_S else []
@@ -169,6 +173,9 @@ class Office:
                 self._decide(attachment.key, None)
             log.info("forgot subdomain %s", name)
 
+    def _flush_soon(self, flush: Callable[[], None]) -> None:
+        hub.spawn_after(0 if self._broadcasts.take() else GATHER_S, flush)
+
     def _say(self, channel: Channel, message: Message) -> None:
         self._decisions.flush()
         self._bus.publish(channel, message)
@@ -216,6 +223,8 @@ class Office:
     def _decide(self, key: str, record: Record | None) -> None:
         before = self._directory.hosts.get(key)
         self._decisions.put(key, record)
+        if bans_in(record):
+            hub.spawn(self._decisions.flush)
         self._directory.put(key, self._decisions.records.get(key))
         host = self._directory.certified(key)
         if (

@@ -20,7 +20,7 @@ def claim_key(ban: Ban) -> str:
     return ban.mac or OutsideBan(ban).key
 
 
-def _bans_in(record: Record | None) -> tuple[Ban, ...]:
+def bans_in(record: Record | None) -> tuple[Ban, ...]:
     return (
         record.bans if isinstance(record, Host) else (record.ban,) if isinstance(record, OutsideBan) else ()
     )
@@ -40,7 +40,7 @@ class Pardons:
     def grant(self, request: Request, absent: Container[str]) -> list[Ban]:
         """Returns the blocks of the absent subdomains that an unblock names."""
         names = set(request.ids), set(request.macs), set(request.addresses)
-        known = (ban for record in self._directory for ban in _bans_in(record))
+        known = (ban for record in self._directory for ban in bans_in(record))
         named = [ban for ban in known if ban.subdomain in absent and is_named(ban, *names)]
         for ban in named:
             self._note(pardon := Pardon(ban, time.time()))
@@ -58,7 +58,7 @@ class Pardons:
         """Given what a subdomain really claims now, drop the pardons that it no longer needs."""
         waiting = self._waiting.get(subdomain, {})
         for block_id, pardon in list(waiting.items()):
-            if all(ban.id != block_id for ban in _bans_in(claims.get(claim_key(pardon.ban)))):
+            if all(ban.id != block_id for ban in bans_in(claims.get(claim_key(pardon.ban)))):
                 self._decide(waiting.pop(block_id).key, None)
 
     def _note(self, pardon: Pardon) -> None:

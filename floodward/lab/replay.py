@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from floodward import state
+from floodward.console.view import View
 from floodward.detect.blocks import Block, Match
 from floodward.lab.addresses import AddressPool
 from floodward.lab.layout import load_topology
@@ -29,7 +30,13 @@ from floodward.web.findings import Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
 _EXPLAINED_WITHIN_S = 10
-_COUNTED = ("connections", "flagged", "http_requests", "http_attacks")  # in Counts and in a Report
+# Each field of a Report that is counted, with its name in Totals.
+_COUNTED = {
+    "connections": "connections",
+    "flagged": "flagged",
+    "http_requests": "http_requests",
+    "http_attacks": "xss",
+}
 
 
 @dataclass(frozen=True)
@@ -121,8 +128,8 @@ class Replayer:
 
     def _counts(self) -> dict[str, Any]:
         time.sleep(_STATE_LAG_S)
-        stored = self._stored(state.Counts)
-        return {name: sum(getattr(counts, name) for counts in stored) for name in _COUNTED}
+        stored = [View(folder).status.totals for folder in self._folders]
+        return {name: sum(getattr(totals, field) for totals in stored) for name, field in _COUNTED.items()}
 
     def _stored(self, kind: type[Stored]) -> list[Stored]:
         return [record for folder in self._folders for record in state.read(folder, kind)]

@@ -13,7 +13,7 @@ from floodward.access.registry import Registry
 from floodward.openflow import pipeline
 from floodward.openflow.admission import describe
 from floodward.openflow.network import Network
-from floodward.openflow.pacing import Notices
+from floodward.openflow.pacing import Every, Notices
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.questions import Question
 from floodward.state import Device
@@ -33,16 +33,13 @@ class Addressing:
         self._verb = "would refuse" if monitor else "refused"
         self._leases = Leases(registry)
         self._leases.probe, self._leases.refused = self._probe, self._report_conflict
-        self._next_leases = self._next_roll_call = 0.0
+        self._lease_upkeep, self._roll_call = Every(LEASES_EVERY_S), Every(ROLL_CALL_EVERY_S)
         self._notices = Notices(log)
 
     def tick(self) -> None:
-        now = time.monotonic()
-        if now >= self._next_leases:
-            self._next_leases = now + LEASES_EVERY_S
+        if self._lease_upkeep.is_due():
             self._leases.tick(time.time())
-        if now >= self._next_roll_call:
-            self._next_roll_call = now + ROLL_CALL_EVERY_S
+        if self._roll_call.is_due():
             self._registry.call_roll(time.time())
 
     def answer(self, reason: Reason, question: Question) -> None:

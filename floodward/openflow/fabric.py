@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from os_ken.lib import hub
 
 from floodward.openflow import pipeline, probes
-from floodward.openflow.pacing import Notices
+from floodward.openflow.pacing import Every, Notices
 from floodward.openflow.rules import Output, Rule
 from floodward.openflow.switch import Switch
 from floodward.openflow.trunks import Spares, Tree, Trunks
@@ -68,7 +68,7 @@ class Fabric:
         self._new_until: dict[int, float] = {}
         self._tokens: dict[bytes, _Probe] = {}
         self._older_tokens: dict[bytes, _Probe] = {}
-        self._next_round = 0.0
+        self._round = Every(PROBE_EVERY_S)
         self._refresh_due = False
         self._notices = Notices(log)
         self.remember(self._trunks.trusted, up=self._trunks.live)
@@ -171,9 +171,8 @@ class Fabric:
         now = time.monotonic()
         if any(now > away.expected and number not in self._overdue for number, away in self._away.items()):
             self.refresh_soon()
-        if now < self._next_round:
+        if not self._round.is_due():
             return
-        self._next_round = now + PROBE_EVERY_S
         links = self._trunks.live.items()
         silent = {end for end, far in links if self.is_up(end) and self.is_up(far)} - self._confirmed
         for end in silent & self._doubted:

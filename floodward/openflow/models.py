@@ -1,7 +1,6 @@
 """The model that votes, and its replacement while the controller runs."""
 
 import logging
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from floodward.detect.explain import Explainer
 from floodward.detect.model import SHIPPED, load_model
 from floodward.engine import Engine, Jury
 from floodward.errors import FloodwardError
+from floodward.openflow.pacing import Every
 
 LOOK_EVERY_S = 0.5
 
@@ -55,7 +55,7 @@ class Models:
         self._changed = changed
         self._background = Background("the model")
         self._loaded = self._seen = _stamp_of(name)
-        self._next_look = 0.0
+        self._look = Every(LOOK_EVERY_S)
 
     def load(self, name: str) -> None:
         self._background.start(partial(_prepare, name), lambda result: self._use(name, *result))
@@ -67,8 +67,7 @@ class Models:
 
     def tick(self) -> None:
         self._background.collect()
-        if self.name not in SHIPPED and not len(self._background) and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + LOOK_EVERY_S
+        if self.name not in SHIPPED and not len(self._background) and self._look.is_due():
             self._background.start(partial(_stamp_of, self.name), self._compare)
 
     def _compare(self, stamp: _Stamp) -> None:

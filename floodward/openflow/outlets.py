@@ -1,6 +1,5 @@
 """The ways by which news leaves any controller: eve.json, other Ryu apps, and HTTP."""
 
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,8 +15,6 @@ from floodward.state import Case, Sample, Store, XssAlert
 from floodward.state.reports import TRAFFIC_KEPT_S
 
 MAX_UNWRITTEN = 4096
-# How long another thread may keep the interpreter from the loop. Python's own 5 ms would be felt by each SYN.
-THREAD_TURN_S = 0.0002
 
 
 class Outlets:
@@ -28,6 +25,7 @@ class Outlets:
         self._store = store
         self._doorman = Doorman(settings.http, store.folder) if settings.http else None
         self.writer = Background("alerts")
+        self._second = 0
         self._sampled = deque(sample.time for sample in state.read(store.folder, Sample))
 
     @property
@@ -35,7 +33,6 @@ class Outlets:
         return self._doorman.url if self._doorman else None
 
     def start(self) -> None:
-        sys.setswitchinterval(THREAD_TURN_S)
         if self._doorman:
             self._doorman.start()
 
@@ -56,9 +53,12 @@ class Outlets:
         else:
             self.lost += 1
 
-    def each_second(self, second: int, rates: dict[str, tuple[float, float]]) -> None:
+    def tick(self, rates: Callable[[], dict[str, tuple[float, float]]]) -> None:
         self.writer.collect()
-        if busy := {name: rate for name, rate in rates.items() if any(rate)}:
+        if (second := int(time.time())) == self._second:
+            return
+        self._second = second
+        if busy := {name: rate for name, rate in rates().items() if any(rate)}:
             self._sampled.append(second)
             self._store.put(Sample, str(second), Sample(second, busy))
         while self._sampled and not second - TRAFFIC_KEPT_S <= self._sampled[0] <= second:

@@ -23,6 +23,22 @@ class Allowance:
         return True
 
 
+class Every:
+    """A timer for work that a tick does only now and then. It is due at first."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._next = 0.0
+
+    def is_due(self) -> bool:
+        """Saying so starts the next span."""
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + self._seconds
+        return True
+
+
 class Notices:
     """Log lines that others can provoke: each subject once a minute, and few in all."""
 

@@ -19,11 +19,11 @@ from floodward.openflow.events import EventAdmission, EventStranger
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.models import Models
 from floodward.openflow.outlets import Outlets
-from floodward.openflow.pacing import Allowance, Notices
+from floodward.openflow.pacing import Allowance, Every, Notices
 from floodward.openflow.tally import Tally
-from floodward.state import Ban, Counts, Device, Status, Store, Stranger, Totals, XssAlert
+from floodward.state import Ban, Device, Status, Store, Stranger, Totals, XssAlert
 
-COUNTS_EVERY_S = 0.25
+STATUS_EVERY_S = 0.25
 ALERTS_PER_S, ALERTS_AT_ONCE = 10, 100
 LONGEST_NAME, LONGEST_VALUE = 128, 512
 
@@ -67,8 +67,8 @@ class Reporter:
         self._inside = {device.mac for device in registry.devices.values() if _is_in(device)}
         self._alerts = Allowance(ALERTS_PER_S, ALERTS_AT_ONCE)
         self._notices = Notices(log)
-        self._counts: Counts | None = None
-        self._next_counts, self._second = 0.0, 0
+        self._saved = Totals()
+        self._status = Every(STATUS_EVERY_S)
         enforcer.voted, enforcer.dropped_connection = self.cases.voted, self.cases.dropped_connection
         for last in state.read(store.folder, Status):
             if last.model_flag == settings.model != last.model:
@@ -81,19 +81,14 @@ class Reporter:
     def stop(self) -> None:
         self.cases.stop()
         self.outlets.stop()
-        self._save_counts()
         self._save_status()
 
     def tick(self) -> None:
         self.cases.tick()
         self.models.tick()
         self.tally.tick()
-        if time.monotonic() >= self._next_counts:
-            self._next_counts = time.monotonic() + COUNTS_EVERY_S
-            self._save_counts()
-        if (second := int(time.time())) != self._second:
-            self._second = second
-            self.outlets.each_second(second, {self._settings.name: self.tally.rates})
+        self.outlets.tick(lambda: {self._settings.name: self.tally.rates})
+        if self._status.is_due():
             self._save_status()
 
     def ban_changed(self, ban: Ban) -> None:
@@ -143,6 +138,8 @@ class Reporter:
             inspected=seen.packets,
             connections=seen.connections,
             flagged=seen.flagged,
+            connections_lost=seen.lost,
+            shed_bytes=sum(switch.shed_bytes for switch in self._fabric.switches.values()),
             blocks=self.cases.imposed,
             events_lost=self.outlets.lost,
         )
@@ -164,16 +161,8 @@ class Reporter:
             in_touch=self.in_touch(),
         )
         self.book.put(status)
-
-    def _save_counts(self) -> None:
-        seen = self._engine.counts
-        shed_bytes = sum(switch.shed_bytes for switch in self._fabric.switches.values())
-        web = self.totals.http_requests, self.totals.xss
-        counts = Counts(seen.packets, seen.connections, seen.flagged, seen.lost, shed_bytes, *web)
-        if counts != self._counts:
-            if self._counts and shed_bytes > self._counts.shed_bytes:
-                self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")
-            if self._counts and seen.lost > self._counts.lost:
-                self._notices.warn("lost", "the connection table is full: %d open ones forgotten", seen.lost)
-            self._counts = counts
-            self._store.put(Counts, "engine", counts)
+        if totals.shed_bytes > self._saved.shed_bytes:
+            self._notices.warn("shed", "a switch reads too slowly, so held packets are being dropped")
+        if totals.connections_lost > self._saved.connections_lost:
+            self._notices.warn("lost", "the connection table is full: %d open ones forgotten", seen.lost)
+        self._saved = totals

@@ -26,6 +26,7 @@ from floodward.openflow.gates import Gates
 from floodward.openflow.inspector import Inspector
 from floodward.openflow.network import Network
 from floodward.openflow.orders import Orders
+from floodward.openflow.pacing import Every
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.port_access import PortAccess
 from floodward.openflow.questions import Question, Turns, read_question
@@ -81,7 +82,8 @@ class Subdomain:
             settings, self._engine, self.fabric, self._enforcer, self.replies, self.web
         )
         self.port_access = PortAccess(settings, listings, self.fabric, self.registry, self.network)
-        self._next_upkeep = self._last_connection = 0.0
+        self._upkeep = Every(UPKEEP_EVERY_S)
+        self._last_connection = 0.0
 
         self.registry.changed = self._device_changed
         self.registry.changed_hands = lambda address: self._engine.forgive(ip_address(address))
@@ -149,13 +151,11 @@ class Subdomain:
         for request in self.store.requests():
             self.obey(request)
         self._gates.tick()
-        now = time.monotonic()
-        if now >= self._next_upkeep:
-            self._next_upkeep = now + UPKEEP_EVERY_S
+        if self._upkeep.is_due():
             self.fabric.tick()
             self._addressing.tick()
             self._enforcer.expire()
-        if self._last_connection and now > self._last_connection + PORTS_EXPECTED_WITHIN_S:
+        if self._last_connection and time.monotonic() > self._last_connection + PORTS_EXPECTED_WITHIN_S:
             self._last_connection = 0
             self._report_missing_ports()
         self.replies.tick()

@@ -13,6 +13,7 @@ from floodward.access.bans import Bans
 from floodward.openflow import pipeline
 from floodward.openflow.enforcer import TAG_BAN, Enforcer
 from floodward.openflow.fabric import Fabric
+from floodward.openflow.pacing import Every
 from floodward.openflow.rules import BASE_PRIORITY, Rule
 from floodward.openflow.switch import Switch
 from floodward.state import Ban
@@ -46,7 +47,7 @@ class Tally:
         self._asked: dict[tuple[int, int], Callable[[Any], None]] = {}
         self._due_switches: deque[Switch] = deque()
         self._due_bans: deque[Ban] = deque()
-        self._next_round = time.monotonic() + ROUND_S
+        self._round = Every(ROUND_S)
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -55,8 +56,7 @@ class Tally:
         return round(forwarded, 1), round(sum(reading.dropped_per_s for reading in readings), 1)
 
     def tick(self) -> None:
-        if time.monotonic() >= self._next_round:
-            self._next_round = time.monotonic() + ROUND_S
+        if self._round.is_due():
             switches = self._fabric.switches.values()
             self._readings = {one: self._readings[one] for one in switches if one in self._readings}
             self._due_switches = self._due_switches or deque(switches)

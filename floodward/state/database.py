@@ -118,9 +118,16 @@ def rows(database: sqlite3.Connection, table: str) -> dict[str, str]:
 
 
 def write(database: sqlite3.Connection, changes: Changes) -> None:
+    """Two statements for each table: after each one, this thread must win the interpreter back."""
+    by_table: dict[str, dict[str, str | None]] = {}
+    for (table, key), record in changes.items():
+        by_table.setdefault(table, {})[key] = record
     with database:
-        for (table, key), record in changes.items():
-            if record is None:
-                database.execute(f"DELETE FROM {table} WHERE key = ?", [key])
-            else:
-                database.execute(f"REPLACE INTO {table} VALUES (?, ?)", [key, record])
+        for table, records in by_table.items():
+            given = [msgspec.json.encode(records).decode()]
+            database.execute(
+                f"DELETE FROM {table} WHERE key IN (SELECT key FROM json_each(?) WHERE value IS NULL)", given
+            )
+            database.execute(
+                f"REPLACE INTO {table} SELECT key, value FROM json_each(?) WHERE value IS NOT NULL", given
+            )

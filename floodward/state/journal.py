@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
@@ -22,6 +23,12 @@ LINK = "journal"
 MEMORY = Path("/dev/shm")
 SLACK_BYTES = 1 << 20
 ABANDONED_AFTER_S = 60
+ORPHANED_AFTER_S = 3600  # a folder that is missing may only be on its way to another place
+_FOLDER = "folder"  # in place of a table, on the first line
+_SKIPPED = (_FOLDER, "counts")  # the latter is a table of formats 1 to 3
+
+_decode_line = msgspec.json.Decoder(tuple[int, str, str, str | None]).decode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +56,11 @@ def read(folder: Path) -> Changes:
     changes: Changes = {}
     with explained(folder / LINK):
         for line in content.split(b"\n")[:-1]:  # a kill can cut the last line short
-            version, table, key, record = msgspec.json.decode(line, type=tuple[int, str, str, str | None])
-            if version not in READABLE or table not in (*TABLES.values(), REQUESTS):
+            version, table, key, record = _decode_line(line)
+            if version not in READABLE or table not in (*TABLES.values(), REQUESTS, *_SKIPPED):
                 raise DamagedError(folder / LINK, f"format {version}, table {table!r}")
-            changes[table, key] = record
+            if table not in _SKIPPED:
+                changes[table, key] = record
     return changes
 
 
@@ -63,18 +71,31 @@ def remove(folder: Path) -> None:
 
 
 def _sweep() -> None:
-    """Delete the journals that killed controllers have left with nothing in them."""
+    """Delete the journals of killed controllers that no later one could want."""
     for path in MEMORY.glob("floodward-[0-9]*-*"):
-        with suppress(OSError), FileIO(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            status = os.fstat(file.fileno())
-            if not status.st_size and time.time() - status.st_mtime > ABANDONED_AFTER_S:
+        with (
+            suppress(OSError, msgspec.DecodeError, UnicodeDecodeError),
+            os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file,
+        ):
+            age = time.time() - os.fstat(file.fileno()).st_mtime
+            if age > ABANDONED_AFTER_S and _is_useless(path, file.readline(SLACK_BYTES), age):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 path.unlink()
 
 
+def _is_useless(path: Path, first_line: bytes, age: float) -> bool:
+    if not first_line:
+        return True
+    _, table, key, _ = _decode_line(first_line)
+    return (
+        table == _FOLDER
+        and age > ORPHANED_AFTER_S
+        and _find(Path(os.fsdecode(unquote_to_bytes(key)))) != path
+    )
+
+
 def _lines(changes: Changes) -> bytes:
-    entries = [(VERSION, table, key, record) for (table, key), record in changes.items()]
-    return msgspec.json.Encoder().encode_lines(entries)
+    return _encode_lines([(VERSION, table, key, record) for (table, key), record in changes.items()])
 
 
 class Journal:
@@ -84,6 +105,7 @@ class Journal:
         _sweep()
         self.unsaved = read(folder)
         self._folder, self._prefix, self._owner = folder, _prefix(folder), home.owner_in(folder)
+        self._heading = _lines({(_FOLDER, quote(os.fsencode(folder.resolve()))): None})
         self._size = self._compact_size = 0
         self._failing = False
         self._file, path = self._new_file()
@@ -122,6 +144,8 @@ class Journal:
 
     def _append(self, changes: Changes) -> None:
         lines = _lines(changes)
+        if lines and not self._size:
+            lines = self._heading + lines
         try:
             while lines:
                 written = os.pwrite(self._file.fileno(), lines, self._size)

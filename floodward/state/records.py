@@ -56,6 +56,7 @@ class Device(msgspec.Struct):
     visiting: str = ""  # the other subdomain in which it last authenticated
     identity: str = ""  # under which it last authenticated
     former: list[str] = []  # IPv4 addresses that it last lost to a move or a new one, and may return to
+    enrolled: float = 0  # when, if it was
 
     def approve(self) -> bool:
         """Admit it where it is now, and say whether that applies: the inventory outranks an approval."""
@@ -171,18 +172,6 @@ class Trunk(msgspec.Struct, frozen=True, order=True):
     far: Place
     live: bool = True  # otherwise it is down, and is trusted again when it comes back
     spare: bool = False  # no trunk: the near port is closed, since the far one leads to the same segment
-
-
-class Counts(msgspec.Struct, frozen=True):
-    """What the engine has seen since the controller started."""
-
-    packets: int
-    connections: int
-    flagged: int
-    lost: int  # open connections that a full table pushed out
-    shed_bytes: int  # of held packets that a congested switch was never sent
-    http_requests: int = 0
-    http_attacks: int = 0
 
 
 class Request(msgspec.Struct, frozen=True):

@@ -115,6 +115,8 @@ class Totals(msgspec.Struct):
     inspected: Count = 0  # packets that reached the engine
     connections: Count = 0
     flagged: Count = 0
+    connections_lost: Count = 0  # open ones that a full table pushed out
+    shed_bytes: Count = 0  # of held packets that a congested switch was never sent
     blocks: Count = 0
     http_requests: Count = 0
     http_unjudged: Count = 0  # past a limit

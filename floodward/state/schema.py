@@ -6,11 +6,11 @@ from typing import TypeAlias, TypeVar
 
 import msgspec
 
-from floodward.state.records import Attachment, Ban, Counts, Device, Host, OutsideBan, Pardon, Trunk
+from floodward.state.records import Attachment, Ban, Device, Host, OutsideBan, Pardon, Trunk
 from floodward.state.reports import Allowed, Case, Sample, Status, Stranger, XssAlert
 
-VERSION = 3
-READABLE = range(1, VERSION + 1)  # the earlier formats only lack some tables
+VERSION = 4
+READABLE = range(1, VERSION + 1)  # the earlier formats only lack some tables and fields
 
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 TABLES: dict[type[msgspec.Struct], str] = {
@@ -21,7 +21,6 @@ TABLES: dict[type[msgspec.Struct], str] = {
     Pardon: "pardons",
     Attachment: "attachments",
     Trunk: "trunks",
-    Counts: "counts",
     Case: "cases",
     XssAlert: "xss_alerts",
     Stranger: "strangers",

@@ -8,7 +8,7 @@ from floodward import state
 from floodward.access.roster import known_blocks
 from floodward.federation.directory import Directory
 from floodward.federation.messages import BUCKETS, Bucket, Changes, Order, Pulse, Want
-from floodward.federation.office import Office
+from floodward.federation.office import BROADCASTS_AT_ONCE, Office
 from floodward.federation.replica import Records
 from floodward.state import FOREVER, Ban, Host, OutsideBan, Pardon, Request, Store
 
@@ -44,6 +44,24 @@ def test_a_subdomain_that_keeps_asking_for_everything_is_answered_at_a_pace(tmp_
         clock.return_value += 60
         office.tick()
         assert buckets_sent() == 6 * BUCKETS
+
+
+def test_a_stream_of_decisions_is_gathered_but_a_block_does_not_wait(tmp_path, monkeypatch):
+    at_once = Mock(spawn=lambda job: job(), spawn_after=lambda delay, job: delay or due.append(job))
+    monkeypatch.setattr("floodward.federation.office.hub", at_once)
+    monkeypatch.setattr("time.monotonic", lambda: 1000.0)
+    bus, due = Mock(), []
+    ban = Ban(MAC, "a", "sender", "flood", "drop", MAC, {}, "10.0.0.1", None, 0.0, 1.0, FOREVER, 1)
+    with closing(Store(tmp_path)) as store:
+        office = Office(bus, Records(), Directory(store), Mock(), [])
+        for number in range(200):
+            office.receive("a", Changes([Host("a", f"02:00:00:00:01:{number:02x}", "lamp", (), True)], []))
+            while due:
+                due.pop()()
+        assert bus.publish.call_count == BROADCASTS_AT_ONCE
+        office.receive("a", Changes([Host("a", MAC, "cam", (), True, (ban,))], []))
+    *gathered, blocked = bus.publish.call_args.args[1].records
+    assert (len(gathered), blocked.bans) == (200 - BROADCASTS_AT_ONCE, (ban,))
 
 
 @pytest.mark.parametrize("mac", [MAC, None])

@@ -98,7 +98,7 @@ def test_only_true_sources_pass_and_strangers_hear_no_broadcast(sandbox, control
 
     assert not overheard(net, "h2", "tcp", send("h1", "-a", "10.0.0.3", "10.0.0.2"))
     controller.expect(r"refused source 10\.0\.0\.3 from h1")
-    assert state.read(tmp_path, state.Counts)[0].packets < 300
+    assert state.read(tmp_path, state.Status)[0].totals.inspected < 300
 
     def broadcast():
         net.run("h1", "ping -b -c1 -W0.1 10.255.255.255", check=False)

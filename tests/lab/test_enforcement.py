@@ -65,7 +65,7 @@ class Lab:
 
     def held(self):
         time.sleep(0.4)
-        return state.read(self.folder, state.Counts)[0].connections
+        return state.read(self.folder, state.Status)[0].totals.connections
 
     def status(self, name):
         return next(entry.status for entry in roster(self.folder) if entry.name == name)
