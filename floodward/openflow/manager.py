@@ -62,11 +62,13 @@ def _load_apps(manager: AppManager) -> None:
         if not Path(name).is_file() and not _is_module(name):
             raise FloodwardError(f"cannot find the app {name}: it is neither a file nor a module")
         try:
-            if Path(name).is_file():
-                compile(Path(name).read_bytes(), name, "exec")  # OS-Ken would hide a syntax error
             manager.load_apps([name])
-        except (ImportError, SyntaxError) as error:
-            raise FloodwardError(f"cannot load the app {name}: {error}") from error
+        except Exception as error:
+            # After a syntax error OS-Ken tries the path as a module's name, and raises what that gives.
+            cause = error.__context__ if isinstance(error.__context__, SyntaxError) else error
+            if not isinstance(cause, ImportError | SyntaxError):
+                raise
+            raise FloodwardError(f"cannot load the app {name}: {cause}") from error
         if name not in manager.applications_cls and not manager.load_app(name):
             raise FloodwardError(f"{name} defines no RyuApp")
     manager.load_apps([HANDSHAKE_APP])

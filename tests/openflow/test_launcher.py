@@ -219,6 +219,7 @@ def test_a_busy_port_is_one_line(launch):
     ("arguments", "config", "cause"),
     [
         (["missing.py"], "", "cannot find the app missing.py"),
+        (["./imports.py"], "", "(broken.py, line 2)"),
         (["json"], "", "defines no RyuApp"),
         (["--enrole", "5", "watcher.py"], "", "--enrole"),
         (["watcher.py"], "enrol = soon", "enrol"),
@@ -234,6 +235,8 @@ def test_a_busy_port_is_one_line(launch):
 )
 def test_a_mistake_is_one_line(launch, tmp_path, arguments, config, cause):
     (tmp_path / "ryu.conf").write_text(f"[DEFAULT]\n{config}\n")
+    (tmp_path / "imports.py").write_text("import broken\n")
+    (tmp_path / "broken.py").write_text("\ndef\n")
     manager = launch("--config-file", "ryu.conf", "--state-dir", tmp_path, *arguments)
     assert manager.process.wait(60) != 0
     (line,) = manager.process.stderr
