@@ -1,6 +1,7 @@
 """Where the bus is: one Redis server, or whichever one some Sentinels name as the primary."""
 
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -33,6 +34,22 @@ _GIVING_UP = {
 Endpoint = tuple[str, int]
 
 
+class _Sentinel:
+    def __init__(self, server: dict[str, Any]) -> None:
+        options = {"port": SENTINEL_PORT, **server, "db": 0}
+        self._as_user: Any = _client(options)
+        self._as_anyone: Any = _client({**options, "username": None, "password": None})
+
+    def primaries(self) -> Any:
+        """A Sentinel's users are its own: many have none, though their Redis has a password."""
+        try:
+            return self._as_user.sentinel_masters()
+        except redis.AuthenticationError:
+            with suppress(redis.AuthenticationError):
+                return self._as_anyone.sentinel_masters()
+            raise
+
+
 class Address:
     """As text it is the URL without its password."""
 
@@ -55,10 +72,12 @@ class Address:
         self._text = f"{parts.scheme}://{hosts}{parts.path}"
         self._options = servers[0]
         self.has_user = "username" in self._options
+        # Redis shares its channels among all its databases, so their names must keep them apart.
+        self.scope = f"{self._options['db']}:" if self._options.get("db") else ""
         self._has_tls = scheme == "rediss"
         for server in servers:
             self._check(server)
-        self._sentinels: list[Any] = [_client({"port": SENTINEL_PORT, **one}) for one in servers if plus]
+        self._sentinels = [_Sentinel(one) for one in servers if plus]
 
     def __str__(self) -> str:
         return self._text
@@ -92,7 +111,7 @@ class Address:
         cause = f"they know of no live primary called {self._name}"
         for sentinel in list(self._sentinels):
             try:
-                known = sentinel.sentinel_masters().get(self._name)
+                known = sentinel.primaries().get(self._name)
                 if known and not known["is_sdown"]:
                     return known["ip"], known["port"]
             except redis.RedisError as error:

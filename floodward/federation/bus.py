@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import redis
@@ -51,7 +52,7 @@ class Bus:
     def stop(self, last_words: tuple[Channel, Message] | None = None) -> None:
         if self.client and last_words:
             try:
-                self.client.publish(last_words[0], messages.encode(last_words[1]))
+                self.client.publish(self.address.scope + last_words[0], messages.encode(last_words[1]))
             except FAULTS as error:
                 log.warning("could not tell the centre that this controller is stopping: %s", error)
         if self._thread:
@@ -59,7 +60,7 @@ class Bus:
 
     def publish(self, channel: Channel, message: Message) -> None:
         if self.client and self._unsent.qsize() < MAX_UNSENT:
-            self._unsent.put((channel, messages.encode(message)))
+            self._unsent.put((self.address.scope + channel, messages.encode(message)))
 
     def _stay_connected(self) -> None:
         while True:
@@ -67,18 +68,19 @@ class Bus:
             try:
                 primary = self.address.primary()
                 with self.address.client(primary) as client, client.pubsub() as subscription:
-                    self._subscribe(client, subscription, primary)
+                    self._subscribe(client, subscription)
                     self._serve(client, subscription, primary)
             except FAULTS as error:
                 if self._notices.due(type(error).__name__) or self.connection != was:
                     log.warning("no bus at %s, still trying: %s", self.address, error)
             hub.sleep(RETRY_S)
 
-    def _subscribe(self, client: Any, subscription: Any, primary: Endpoint | None) -> None:
+    def _subscribe(self, client: Any, subscription: Any) -> None:
         # A replica would accept messages too, and show them to its own clients alone.
-        if primary and client.role()[0] != b"master":
-            raise ConnectionError(f"{primary[0]} is not the primary")
-        subscription.psubscribe(*self._patterns)
+        with suppress(redis.ResponseError):  # a site's user may not be allowed to ask
+            if client.role()[0] != b"master":
+                raise ConnectionError("the server there is not the primary")
+        subscription.psubscribe(*(self.address.scope + pattern for pattern in self._patterns))
         for _ in self._patterns:
             if subscription.get_message(timeout=ANSWER_WITHIN_S) is None:
                 raise TimeoutError("it does not answer")
@@ -123,7 +125,8 @@ class Bus:
             if delivery := subscription.get_message(timeout=QUIET_S):
                 pinged = 0
                 if delivery["type"] == "pmessage":
-                    self._deliver(Channel(delivery["channel"].decode(errors="replace")), delivery["data"])
+                    name = delivery["channel"].decode(errors="replace").removeprefix(self.address.scope)
+                    self._deliver(Channel(name), delivery["data"])
                 hub.sleep(0)
             elif not pinged:
                 pinged = time.monotonic()
