@@ -12,6 +12,7 @@ from floodward.access.dot1x.queries import MAX_ATTRIBUTE, Answer, Query, Reply, 
 from floodward.state import Place
 
 WAITS_S = (1, 2, 3, 1, 8)  # for the device, after each sending of a request
+LONGEST_CHALLENGE_S = 120  # for which a server may ask, so that a person can find a token
 RETRY_AFTER_S = 1  # once the server has been silent
 QUEUED_FOR_S = 30  # as long as a supplicant waits
 MAX_STEPS = 50
@@ -62,11 +63,18 @@ class _Exchange:
     phase: Phase = Phase.IDENTITY
     sent: int = 0
     last_sent: float = 0
+    open_until: float = 0  # at least
     response: Eap = Eap(eapol.RESPONSE, 0)  # noqa: RUF009 (a tuple)
     identity: bytes = b""
     state: bytes = b""
     steps: int = 0
     wants_restart: bool = False
+
+    def awaits(self, response: Eap) -> bool:
+        """An identity begins a new exchange, unless it was the server that asked for one."""
+        if self.phase is not Phase.DEVICE or response.number != self.request.number:
+            return False
+        return response.identity is None or (self.request.identity is not None and _fits(response.identity))
 
 
 class Authenticator:
@@ -95,10 +103,12 @@ class Authenticator:
         if frame.kind is Kind.LOGOFF:
             self._abandon(station, now)
             self._owner.logged_off(station)
+        elif response and exchange and exchange.awaits(response):
+            exchange.response, exchange.wants_restart = response, False
+            exchange.identity = response.identity or exchange.identity
+            self._relay(station, exchange)
         elif response and response.identity is None:
-            if exchange and exchange.phase is Phase.DEVICE and response.number == exchange.request.number:
-                exchange.response, exchange.wants_restart = response, False
-                self._relay(station, exchange)
+            return
         elif exchange and exchange.steps and (exchange.phase is Phase.SERVER or exchange.sent == 1):
             exchange.wants_restart = True  # only if it stalls, or a neighbour could keep it from finishing
         elif response:
@@ -171,7 +181,7 @@ class Authenticator:
     def _identified(self, station: Station, response: Eap, now: float) -> None:
         """Any number will do, since the request may have been the one sent to the whole port."""
         identity = response.identity or b""
-        if not 0 < len(identity) <= MAX_ATTRIBUTE or not (exchange := self._open(station, now)):
+        if not _fits(identity) or not (exchange := self._open(station, now)):
             return
         exchange.response, exchange.identity = response, identity
         penalty = self._penalties.get(_port(station.place))
@@ -205,7 +215,7 @@ class Authenticator:
         number = exchange.response.number
         if answer.verdict == "challenge" and (request := eapol.read_eap(answer.eap, eapol.REQUEST)):
             exchange.phase, exchange.request, exchange.state = Phase.DEVICE, request, answer.state
-            exchange.sent = 0
+            exchange.sent, exchange.open_until = 0, now + min(answer.lifetime_s, LONGEST_CHALLENGE_S)
             self._send_request(station, exchange, now)
         elif answer.verdict == "silence":
             self._owner.unanswered(station, at_first_step=exchange.steps == 1)
@@ -227,10 +237,12 @@ class Authenticator:
             self._begin(station, now)
         elif exchange.phase is not Phase.TURN and exchange.sent < len(WAITS_S):
             self._send_request(station, exchange, now)
-        else:
-            self._abandon(station, now)
-            if exchange.phase is Phase.DEVICE:
-                self._owner.send(station, Eap(eapol.FAILURE, exchange.request.number))
+        elif now >= exchange.open_until:
+            self._abandon(station, now)  # in silence: a timeout is no verdict (RFC 3579, 2.1)
+
+
+def _fits(identity: bytes) -> bool:
+    return 0 < len(identity) <= MAX_ATTRIBUTE
 
 
 def _port(place: Place) -> tuple[int, int]:

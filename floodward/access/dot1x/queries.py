@@ -27,7 +27,7 @@ class Answer(msgspec.Struct, frozen=True):
     eap: _Packet = b""
     state: _State = b""
     user: bytes = b""  # whom the server accepted
-    lifetime_s: Annotated[float, msgspec.Meta(ge=0)] = 0  # 0 if the server sets none
+    lifetime_s: Annotated[float, msgspec.Meta(ge=0)] = 0  # of a session or a challenge, or 0
     vlan: int = 0  # the one that the server confines it to, if any
     why: Annotated[str, msgspec.Meta(pattern=r"^[ -~]{0,200}\Z")] = ""
 

@@ -1,7 +1,7 @@
 """EAP over RADIUS (RFC 3579). pyrad signs the requests and checks both authenticators of each reply."""
 
 import logging
-import re
+import random
 import socket
 import time
 from collections import deque
@@ -14,22 +14,17 @@ from urllib.parse import urlsplit
 from pyrad import packet
 from pyrad.dictionary import Dictionary
 
-from floodward.access.dot1x.eapol import MAX_EAP
-from floodward.access.dot1x.queries import MAX_ATTRIBUTE, SILENCE, Answer, Query, Reply, refusal
+from floodward.access.dot1x import attributes
+from floodward.access.dot1x.queries import SILENCE, Answer, Query, Reply
 from floodward.access.private_files import keep_private
 from floodward.errors import FloodwardError
 
 PORT = 1812
-SEND_AT_S = (0, 0.3, 1.5, 3)
+FIRST_WAIT_S = 0.3  # each later one is about twice the last (RFC 5080, 2.2.1)
 GIVE_UP_S = 5
 MAX_IN_FLIGHT = 64  # more would only queue at the server, and be sent again
 
-_USER_NAME, _SERVICE_TYPE, _FRAMED_MTU, _STATE, _SESSION_TIMEOUT = 1, 6, 12, 24, 27
-_CALLING_STATION, _NAS_IDENTIFIER, _PORT_TYPE, _EAP_MESSAGE, _PORT_ID = 31, 32, 61, 79, 87
-_VLAN = 81  # Tunnel-Private-Group-ID
-_FILTERS = {11: "Filter-Id", 92: "NAS-Filter-Rule"}
 _VERDICTS = (packet.AccessAccept, packet.AccessReject, packet.AccessChallenge)
-_FRAMED, _ETHERNET, _MTU = 2, 15, 1400
 _LONGEST_REPLY = 4096
 _NO_NAMES = Dictionary()
 
@@ -42,7 +37,8 @@ class _Pending:
     reply: Reply
     since: float
     request: Any = None
-    sent: int = 0
+    due: float = 0
+    wait_s: float = FIRST_WAIT_S
 
 
 class RadiusClient:
@@ -65,7 +61,7 @@ class RadiusClient:
         if not self._in_flight:
             return
         with suppress(OSError):
-            for _ in range(len(SEND_AT_S) * MAX_IN_FLIGHT):
+            for _ in range(4 * MAX_IN_FLIGHT):
                 if self.link:
                     self._receive(self.link.recv(_LONGEST_REPLY))
         now = time.monotonic()
@@ -73,7 +69,7 @@ class RadiusClient:
             if now - pending.since >= GIVE_UP_S:
                 self._report_silence(pending.since, now)
                 self._finish(number, SILENCE)
-            elif pending.sent < len(SEND_AT_S) and now - pending.since >= SEND_AT_S[pending.sent]:
+            elif now >= pending.due:
                 self._send(pending)
         while self._backlog and now - self._backlog[0].since >= GIVE_UP_S:
             self._backlog.popleft().reply(SILENCE)
@@ -93,27 +89,15 @@ class RadiusClient:
 
     def _request(self, number: int, query: Query) -> Any:
         request = packet.AuthPacket(id=number, secret=self._secret, dict=_NO_NAMES)
-        values = {
-            _USER_NAME: query.identity,
-            _NAS_IDENTIFIER: self._nas,
-            _PORT_ID: query.port.encode()[:MAX_ATTRIBUTE],
-            _CALLING_STATION: query.mac.upper().replace(":", "-").encode(),
-            _PORT_TYPE: _ETHERNET.to_bytes(4, "big"),
-            _SERVICE_TYPE: _FRAMED.to_bytes(4, "big"),
-            _FRAMED_MTU: _MTU.to_bytes(4, "big"),
-            _STATE: query.state,
-        }
-        for code, value in values.items():
-            if value:
-                request[code] = [value]
-        starts = range(0, len(query.eap), MAX_ATTRIBUTE)
-        request[_EAP_MESSAGE] = [query.eap[start : start + MAX_ATTRIBUTE] for start in starts]
+        for code, values in attributes.of_request(query, self._nas).items():
+            request[code] = values
         request.add_message_authenticator()
         return request
 
     def _send(self, pending: _Pending) -> None:
         if self.link:
-            pending.sent += 1
+            wait_s = pending.wait_s * random.uniform(0.9, 1.1)
+            pending.due, pending.wait_s = time.monotonic() + wait_s, 2 * wait_s
             with suppress(OSError):  # like a loss on the way
                 self.link.connect(self.address)  # each time, since there may have been no route before
                 self.link.send(pending.request.RequestPacket())
@@ -132,7 +116,7 @@ class RadiusClient:
         if self._next_warning:
             log.info("%s answers again", self._title)
         self._last_heard, self._next_warning = time.monotonic(), 0
-        self._finish(reply.id, _answer(reply))
+        self._finish(reply.id, attributes.answer_in(reply))
 
     def _finish(self, number: int, answer: Answer) -> None:
         self._free.append(number)
@@ -147,29 +131,6 @@ class RadiusClient:
                 self._title,
                 fault,
             )
-
-
-def _answer(reply: Any) -> Answer:
-    def first(code: int) -> bytes:
-        return bytes(reply.get(code, [b""])[0])
-
-    if reply.code == packet.AccessAccept:
-        # An acceptance on terms that cannot be met counts as a rejection (RFC 2865, 1.1).
-        if unmet := [name for code, name in _FILTERS.items() if code in reply]:
-            return refusal(f"RADIUS accepts it only with a {unmet[0]}, which Floodward cannot apply")
-        vlan = re.fullmatch(rb"[\x00-\x1f]?([0-9]{1,4})\x00?", first(_VLAN))  # after its tag (RFC 2868, 3.6)
-        if _VLAN in reply and not vlan:
-            return refusal("RADIUS accepts it only in a VLAN, and does not give the VLAN as a number")
-        lifetime_s = int.from_bytes(first(_SESSION_TIMEOUT)[:4], "big")
-        return Answer(
-            "accept", user=first(_USER_NAME), lifetime_s=lifetime_s, vlan=int(vlan[1]) if vlan else 0
-        )
-    if reply.code != packet.AccessChallenge:
-        return refusal("RADIUS rejected its credentials")
-    eap = b"".join(reply.get(_EAP_MESSAGE, []))
-    if len(eap) > MAX_EAP:
-        return refusal("RADIUS sent more than a frame holds: lower its EAP fragment size")
-    return Answer("challenge", eap, first(_STATE))
 
 
 def site_server(where: str, secret_file: Path, subdomain: str) -> RadiusClient:

@@ -90,11 +90,24 @@ def test_a_success_inside_a_challenge_admits_nobody(bench):
     assert bench.events == [("rejected", CAMERA)]
 
 
-def test_a_request_is_repeated_and_then_given_up(bench):
+@pytest.mark.parametrize(("asked_s", "lasts_s"), [(0, 15), (60, 60), (86400, 120)])
+def test_a_request_is_repeated_and_then_given_up_without_a_verdict(bench, asked_s, lasts_s):
+    bench.verdict = lambda query: Answer("challenge", CHALLENGE.eap, lifetime_s=asked_s)
     bench.identify(CAMERA)
-    bench.wait(20)
-    assert [eap.code for eap in bench.sent] == [eapol.REQUEST] * 5 + [eapol.FAILURE]
+    bench.wait(lasts_s - 1)
+    assert bench.authenticator.phase(Station(PORT, CAMERA)) is Phase.DEVICE
+    bench.wait(2)
+    assert [eap.code for eap in bench.sent] == [eapol.REQUEST] * 5
     assert bench.authenticator.phase(Station(PORT, CAMERA)) is None
+
+
+def test_the_server_may_ask_for_the_identity_again(bench):
+    bench.verdict = lambda query: Answer("challenge", bytes(Eap(eapol.REQUEST, 9, b"\x01realm?")), b"state")
+    bench.identify(CAMERA)
+    bench.verdict = lambda query: ACCEPT
+    bench.say(CAMERA, eapol.identity_response(9, b"name@realm"))
+    assert (bench.queries[-1].identity, bench.queries[-1].state) == (b"name@realm", b"state")
+    assert bench.events == [("accepted", CAMERA)]
 
 
 def test_a_restarted_supplicant_is_asked_who_it_is_before_the_old_confirmation_is_repeated(bench):
