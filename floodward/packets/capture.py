@@ -65,12 +65,13 @@ class Capture:
         while True:
             buffer = self._extend(rest, stream, READ_SIZE)
             at_end = len(buffer) < len(rest) + READ_SIZE
-            records, used, damage = layout.find(buffer)
+            records, used, damage, left_out = layout.find(buffer)
             yield Frames(buffer, records)
             rest = buffer[used:]
             if damage or at_end:
                 self.damage = self.damage or damage
                 self.cut_off = not self.damage and (self.cut_off or len(rest) > 0)
+                self.damage = self.damage or left_out
                 return
 
     def _extend(self, rest: Array, stream: io.BufferedIOBase, size: int) -> Array:

@@ -17,9 +17,11 @@ MICROSECOND_MAGIC = 0xA1B2C3D4
 PCAP_HEADER_SIZE, PCAP_RECORD_SIZE = 24, 16
 # By magic number: ticks in a second, and the size of a record's header. The last is Kuznetzov's variant.
 _PCAP_KINDS = {MICROSECOND_MAGIC: (1e6, 16), 0xA1B23C4D: (1e9, 16), 0xA1B2CD34: (1e6, 24)}
+_RESERVED_LINK_BITS = 0x0BFF0000  # the rest of that half tells of frame check sequences
 
 _SECTION, _INTERFACE, _OBSOLETE_PACKET, _SIMPLE_PACKET, _ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 _BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
+_PCAPNG_VERSIONS = ((1, 0), (1, 2))
 _END_OF_OPTIONS, _TIME_RESOLUTION, _TIME_OFFSET = 0, 9, 14
 # A block's type and length in front, and its length again behind.
 _BLOCK_FRAMING = 12
@@ -42,6 +44,7 @@ class Found(NamedTuple):
     records: Array  # of FRAME
     used: int  # bytes; the rest begins a record that is not complete yet
     damage: str | None  # what stands at `used`, if nothing more can be read
+    left_out: str | None = None  # what has been passed over so far, though it may hold packets
 
 
 class _DamagedError(Exception):
@@ -151,9 +154,12 @@ class Pcap:
         if self._link is None:
             if len(buffer) < PCAP_HEADER_SIZE:
                 return Found(records[:0], 0, None)
-            # The upper half of the field tells of frame check sequences.
-            self._link = struct.unpack_from(self._order + "I", buffer.data, 20)[0] & 0xFFFF
-            at = PCAP_HEADER_SIZE
+            major, minor, link = struct.unpack_from(self._order + "4xHH12xI", buffer.data)
+            if major != 2:
+                return Found(records[:0], 0, f"the header has the unknown pcap version {major}.{minor}")
+            if link & _RESERVED_LINK_BITS:
+                return Found(records[:0], 0, f"the header has the impossible link type {link:#x}")
+            self._link, at = link & 0xFFFF, PCAP_HEADER_SIZE
         count, at, stop = _find_pcap_records(
             buffer, at, records, self._order == ">", self._ticks_per_s, self._header_size, self._link
         )
@@ -166,14 +172,19 @@ class Pcapng:
         self._interfaces = np.empty(MAX_INTERFACES, _INTERFACE_ROW)
         self._interface_count = 0
         self._time = 0.0
+        self._is_skipping = False  # a section of an unknown version
+        self._left_out: str | None = None
 
     def find(self, buffer: Array) -> Found:
         records, count, at = _room_for_records(buffer), 0, 0
         while True:
             interfaces = self._interfaces[: self._interface_count]
-            more, at, stop = _find_packet_blocks(
-                buffer, at, records[count:], self._order == ">", interfaces, self._time
-            )
+            if self._is_skipping:
+                more, stop = 0, _AT_DESCRIPTION if at + _BLOCK_FRAMING <= len(buffer) else _NEEDS_BYTES
+            else:
+                more, at, stop = _find_packet_blocks(
+                    buffer, at, records[count:], self._order == ">", interfaces, self._time
+                )
             count += more
             if more:
                 self._time = float(records["time"][count - 1])
@@ -182,17 +193,18 @@ class Pcapng:
             except _DamagedError as error:
                 return Found(records[:count], at, str(error))
             if not length:
-                return Found(records[:count], at, _DAMAGE.get(stop))
+                return Found(records[:count], at, _DAMAGE.get(stop), self._left_out)
             at += length
 
     def _read_description(self, data: memoryview) -> int:
-        """Take in a section or interface block and return its length, or 0 if it is not complete yet."""
+        """Take in a section or an interface, or skip a block. Returns its length, or 0 if it is not whole."""
         is_section = int.from_bytes(data[:4], "big") == _SECTION
         order = _BYTE_ORDERS.get(bytes(data[8:12])) if is_section else self._order
         if order is None:
             raise _DamagedError("a section has no byte-order mark")
         length: int = struct.unpack_from(order + "I", data, 4)[0]
-        if not (28 if is_section else 20) <= length <= MAX_BLOCK or length % 4:
+        shortest = 28 if is_section else _BLOCK_FRAMING if self._is_skipping else 20
+        if not shortest <= length <= MAX_BLOCK or length % 4:
             raise _DamagedError(_DAMAGE[_BAD_LENGTH])
         if length > len(data):
             return 0
@@ -201,14 +213,15 @@ class Pcapng:
         self._order = order
         if is_section:
             self._begin_section(data[8 : length - 4])
-        else:
+        elif not self._is_skipping:
             self._add_interface(data[8 : length - 4])
         return length
 
     def _begin_section(self, body: memoryview) -> None:
         major, minor = struct.unpack_from(self._order + "HH", body, 4)
-        if major != 1:
-            raise _DamagedError(f"a section has the unknown pcapng version {major}.{minor}")
+        self._is_skipping = (major, minor) not in _PCAPNG_VERSIONS
+        if self._is_skipping:
+            self._left_out = f"a section of the unknown pcapng version {major}.{minor} was left out"
         self._interface_count = 0
 
     def _add_interface(self, body: memoryview) -> None:
@@ -221,6 +234,8 @@ class Pcapng:
                 ticks_per_s = (2.0 if value[0] & 0x80 else 10.0) ** (value[0] & 0x7F)
             elif code == _TIME_OFFSET and len(value) == 8:
                 (time_offset,) = struct.unpack(self._order + "q", value)
+            elif code in (_TIME_RESOLUTION, _TIME_OFFSET):  # to go on would give every packet a wrong time
+                raise _DamagedError("an interface's time unit or offset has the wrong length")
         self._interfaces[self._interface_count] = ticks_per_s, time_offset, snap_length or MAX_BLOCK, link
         self._interface_count += 1
 

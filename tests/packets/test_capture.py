@@ -30,8 +30,8 @@ def block(order, kind, body):
     return struct.pack(order + "I", kind) + length + body + length
 
 
-def section(order):
-    return block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))
+def section(order, version=(1, 0)):
+    return block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, *version, -1))
 
 
 def interface(order, link=1, snap_length=0, resolution=6, offset=0):
@@ -52,7 +52,7 @@ MIXED = b"".join(
         enhanced("<", 1, 1_700_000_100_250_000_000, b"nano"),
         block("<", 3, struct.pack("<I", 60) + b"short"),
         block("<", 0xBAD, b"a custom block"),
-        section(">"),
+        section(">", (1, 2)),
         interface(">", link=113, resolution=0x80 | 10, offset=7),
         block(">", 2, struct.pack(">HH4I", 0, 9, 0, 1536, 3, 3) + b"old"),
         enhanced(">", 0, 256, b""),
@@ -113,6 +113,15 @@ def test_pcapng_sections_interfaces_and_block_kinds(read, read_size):
     assert reader.problem is None
 
 
+@pytest.mark.parametrize("read_size", [1, 4096])
+@pytest.mark.parametrize("version", [(2, 0), (1, 1)])
+def test_a_section_of_an_unknown_version_is_left_out_and_named(read, version, read_size):
+    unknown = section(">", version) + block(">", 1, b"") + enhanced(">", 0, 0, b"of another form")
+    reader, found = read(MIXED + unknown + MIXED, read_size)
+    assert frames_of(found) == 2 * frames_of(read(MIXED)[1])
+    assert "version {}.{} was left out".format(*version) in reader.problem
+
+
 @pytest.mark.parametrize(("content", "boundaries"), [(PLAIN, 12), (MIXED, 9)], ids=["pcap", "pcapng"])
 def test_a_cut_anywhere_keeps_the_packets_before_it(read, content, boundaries):
     whole = frames_of(read(content)[1])
@@ -147,8 +156,11 @@ def test_cut_and_corrupt_gzip(read):
         (MIXED + enhanced(">", 0, 0, b"x")[:-1] + b"\0", 4, "length is impossible"),
         (MIXED + bytes(64), 4, "length is impossible"),
         (MIXED + block("<", 0x0A0D0D0A, bytes(16)), 4, "byte-order mark"),
+        (MIXED + block(">", 1, struct.pack(">HHIHHI", 1, 0, 0, 9, 4, 9)), 4, "time unit or offset"),
+        (PLAIN[:4] + b"\3" + PLAIN[5:], 0, "unknown pcap version 3.4"),
+        (pcap([], link=0x0224_0002), 0, "impossible link type"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_damage_is_named_and_keeps_what_came_before(read, content, kept, cause):
     reader, found = read(content)
@@ -175,7 +187,7 @@ def test_mangled_files_never_read_out_of_bounds(content, edits, size):
     }
     with mock.patch.multiple(capture_formats, **interpreted, **as_records):
         checked = capture_formats.format_of(content[:4]).find(buffer)
-    records, used, damage = capture_formats.format_of(content[:4]).find(buffer)
+    records, used, damage, _ = capture_formats.format_of(content[:4]).find(buffer)
     assert (len(records), used, damage) == (len(checked.records), checked.used, checked.damage)
     assert np.all((records["size"] >= 0) & (records["start"] + records["size"] <= used))
     assert np.all(records["wire_size"] >= records["size"])
