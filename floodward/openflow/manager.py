@@ -60,7 +60,9 @@ def _load_apps(manager: AppManager) -> None:
         raise FloodwardError("name an app to run, such as floodward.controller.subdomain")
     for name in dict.fromkeys(names):
         if not Path(name).is_file() and not _is_module(name):
-            raise FloodwardError(f"cannot find the app {name}: it is neither a file nor a module")
+            ours = f"floodward.controller.{Path(name).stem}"
+            advice = f". Outside the checkout, name it {ours}" if _is_module(ours) else ""
+            raise FloodwardError(f"cannot find the app {name}: it is neither a file nor a module{advice}")
         try:
             manager.load_apps([name])
         except Exception as error:

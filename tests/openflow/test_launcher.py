@@ -220,6 +220,7 @@ def test_a_busy_port_is_one_line(launch):
     [
         (["missing.py"], "", "cannot find the app missing.py"),
         (["./imports.py"], "", "(broken.py, line 2)"),
+        (["controller/central.py"], "", "name it floodward.controller.central"),
         (["json"], "", "defines no RyuApp"),
         (["--enrole", "5", "watcher.py"], "", "--enrole"),
         (["watcher.py"], "enrol = soon", "enrol"),
