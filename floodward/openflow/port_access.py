@@ -73,6 +73,7 @@ class PortAccess:
         for device in had_access:
             if device.revoked:
                 log.info("revoked %s", describe(device))
+                self._withdraw_namesakes(device.identity)
         self._verifier.poll()
         self._call_again()
 
@@ -122,6 +123,8 @@ class PortAccess:
         if guardian and guardian.secured and not self._in_use:
             self._in_use = True
             self._call_again()
+        if guardian and guardian.revoked:
+            self._withdraw_namesakes(guardian.identity)
         if device is None or not self._verifier.home_of(mac):
             return
         if guardian is None:
@@ -243,6 +246,13 @@ class PortAccess:
             if self._notices.due(("out", device.mac, why)):
                 log.info("withdrew access from %s: %s", describe(device), why)
             self._sessions.end(device)
+
+    def _withdraw_namesakes(self, identity: str) -> None:
+        """Of a revoked device: whoever has its credentials may have brought them under another MAC."""
+        for device, session, _ in self._sessions if identity else ():
+            is_ours = session.identity == identity and not device.home
+            if is_ours and (why := self._verifier.objection(device.mac, identity.encode())):
+                self._withdraw(device, why)
 
     def _refuse(self, station: Station, why: str) -> None:
         device = self._registry.devices.get(station.mac) or self.visits.guardian(station.mac)

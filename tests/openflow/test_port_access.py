@@ -1,15 +1,18 @@
+from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
 
+from floodward.access import management
 from floodward.access.claims import Claim, Outcome
+from floodward.access.dot1x import verifier
 from floodward.access.dot1x.authenticator import Station
 from floodward.access.dot1x.queries import Answer
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.openflow.port_access import PortAccess
-from floodward.state import Host, Place
+from floodward.state import Device, Host, Place, Store
 
 
 @pytest.mark.parametrize(("identity", "stays"), [(b"alice", False), (b"anonymous", True)])
@@ -28,6 +31,30 @@ def test_a_device_gets_in_only_in_the_vlan_that_radius_names(tmp_path):
     for vlan, is_in in ((10, True), (99, False)):
         assert access.accepted(station, Answer("accept", user=b"alice", vlan=vlan)) == is_in
         assert registry.devices[station.mac].present == is_in
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.parametrize(("identity", "stays"), [("alice", False), ("anonymous@site", True), ("@site", True)])
+def test_a_revocation_ends_the_sessions_under_that_identity(
+    tmp_path, monkeypatch, identity, stays, elsewhere
+):
+    monkeypatch.setattr(verifier, "site_server", lambda *_: Mock())
+    registry, settings = Registry([]), Settings(tmp_path, radius="site", radius_secret_file=tmp_path)
+    access = PortAccess(settings, Listings(None, tmp_path, ""), Mock(), registry, Mock())
+    stolen, namesake, other = macs = [f"02:00:00:00:00:0{number}" for number in range(3)]
+    for port, (mac, user) in list(enumerate(zip(macs, (identity, identity, "bob"), strict=True)))[elsewhere:]:
+        assert access.accepted(Station(Place(1, port, "", "eth"), mac), Answer("accept", user=user.encode()))
+    if elsewhere:
+        host = Host("a", stolen, "pad", (), False, secured=True, revoked=True, identity=identity)
+        peers = Mock(guardian={stolen: host}.get, revoked_as={identity: stolen}.get, are_trusted=True)
+        access.visits.peers = peers
+        access.host_changed(stolen)
+    else:
+        with closing(Store(tmp_path)) as store:
+            store.put(Device, stolen, registry.devices[stolen])
+        management.revoke(management.known_devices(tmp_path))
+        access.reload()
+    assert [registry.devices[mac].present for mac in (namesake, other)] == [stays, True]
 
 
 def test_a_listed_mac_is_not_enough_while_another_subdomain_has_its_secret(tmp_path):

@@ -1,5 +1,7 @@
 """Who judges a query: the private server, the site's or the device's home. And what no server may allow."""
 
+import re
+
 from msgspec.structs import replace
 
 from floodward.access.dot1x.hostapd import PrivateServer, find_program
@@ -12,6 +14,8 @@ from floodward.config import Settings
 from floodward.state import Device
 
 _REVOKED = "it is revoked"
+# The outer identity of a whole fleet, which says nothing of any one device.
+_ANONYMOUS = re.compile(r"(anonymous)?(@.*)?", re.IGNORECASE)
 
 
 class Verifier:
@@ -87,16 +91,16 @@ class Verifier:
             if answer.verdict == "accept":
                 # A site's server may name the user inside a tunnel whose outer identity was anonymous.
                 user = answer.user or query.identity
-                why = self._objection(query.mac, user)
+                why = self.objection(query.mac, user)
                 answer = refusal(why) if why else replace(answer, user=user)
             reply(answer)
 
-        if why := self._objection(query.mac, None if self.has_site else query.identity):
+        if why := self.objection(query.mac, None if self.has_site else query.identity):
             reply(refusal(why))
         else:
             self._server.ask(query, check)
 
-    def _objection(self, mac: str, user: bytes | None) -> str | None:
+    def objection(self, mac: str, user: bytes | None) -> str | None:
         """The identity is never quoted: people type secrets there by mistake."""
         device = self._registry.devices.get(mac)
         if device and device.revoked:
@@ -122,10 +126,15 @@ class Verifier:
     def _revoked_as(self, identity: str, device: Device | None) -> str | None:
         """The MAC of a revoked device that has this identity.
 
-        Another subdomain's word bars only newcomers, or one subdomain could shut out the devices of all.
+        An untrusted subdomain's word bars only newcomers, or it could shut out the devices of all.
         """
-        is_newcomer = not (device and device.secured and device.identity == identity)
-        if is_newcomer and self.visits.peers and (mac := self.visits.peers.revoked_as(identity)):
+        if _ANONYMOUS.fullmatch(identity):
+            return None
+        peers, is_newcomer = (
+            self.visits.peers,
+            not (device and device.secured and device.identity == identity),
+        )
+        if peers and (is_newcomer or peers.are_trusted) and (mac := peers.revoked_as(identity)):
             return mac
         revoked = (one for one in self._registry.devices.values() if one.revoked and one.secured)
         return next((one.mac for one in revoked if (one.identity or one.name) == identity), None)

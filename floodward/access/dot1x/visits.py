@@ -15,6 +15,8 @@ ANSWER_WITHIN_S = GIVE_UP_S + 1
 
 
 class Peers(Protocol):
+    are_trusted: bool  # each could speak for any other anyway
+
     def guardian(self, mac: str) -> Host | None:
         """The record of the other subdomain that holds this device's secret, or has revoked it."""
 

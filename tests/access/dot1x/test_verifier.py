@@ -109,13 +109,15 @@ def test_a_revoked_identity_is_refused_under_a_new_mac(tmp_path, monkeypatch, id
     assert [answer.verdict for answer in answers] == ["reject", "accept"]
 
 
-def test_an_identity_that_another_subdomain_has_revoked_admits_no_newcomer(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("trusted", "known_one"), [(True, "reject"), (False, "accept")])
+def test_an_identity_that_another_subdomain_has_revoked_is_refused(tmp_path, monkeypatch, trusted, known_one):
     site = Mock(ask=lambda query, reply: reply(Answer("accept")))
     monkeypatch.setattr(verifier, "site_server", lambda *_: site)
     revoked = Device(
         "02:00:00:00:00:05", "pad", "approved", "a", secured=True, revoked=True, identity="alice"
     )
     member = Member.__new__(Member)
+    member.are_trusted = trusted
     member._name, member._directory = "b", Mock(hosts={revoked.mac: as_host(revoked, ())})
     registry, answers = Registry([Device(CAMERA, "cam", "enrolled", secured=True, identity="alice")]), []
     settings = Settings(tmp_path, radius="site", radius_secret_file=tmp_path)
@@ -123,4 +125,4 @@ def test_an_identity_that_another_subdomain_has_revoked_admits_no_newcomer(tmp_p
     judge.visits.peers = member
     for mac, user in ((UNLISTED, b"alice"), (UNLISTED, b"bob"), (CAMERA, b"alice")):
         judge.ask(Query(mac, "eth1", user, b""), answers.append)
-    assert [answer.verdict for answer in answers] == ["reject", "accept", "accept"]
+    assert [answer.verdict for answer in answers] == ["reject", "accept", known_one]
