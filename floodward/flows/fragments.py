@@ -8,6 +8,8 @@ from floodward.packets.numbers import mix
 
 # Short, because a fast sender uses an identifier again within seconds.
 _LIFETIME_S = 1.0
+_DHCP_PORTS = (67, 68, 546)
+_FIRST_DISCOVERY_TYPE, _LAST_DISCOVERY_TYPE = 133, 137
 
 DATAGRAM = record_type(
     [
@@ -60,3 +62,16 @@ def follow_fragment(datagrams: Table, sighting: Record, packet: Record, happened
         datagram.size = end
     if datagram.size and datagram.received >= datagram.size:
         happened[events.LOOSE_FRAGMENTS] -= 1
+
+
+@step
+def slips_past_admission(packet: Record) -> bool:
+    """The switch checks a device's DHCP and neighbour discovery, but sees neither in a fragment."""
+    if packet.origin != batch.DEVICE or not packet.fragment_size or packet.fragment_start:
+        return False
+    if not packet.transport_offset:  # its header is in a later fragment, which RFC 7112 forbids
+        return packet.protocol in (batch.UDP, batch.ICMPV6) or packet.kind == batch.MALFORMED
+    if packet.protocol == batch.UDP:
+        return packet.dst_port in _DHCP_PORTS
+    is_discovery = _FIRST_DISCOVERY_TYPE <= packet.message_type <= _LAST_DISCOVERY_TYPE
+    return bool(packet.protocol == batch.ICMPV6 and is_discovery)
