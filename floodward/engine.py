@@ -14,7 +14,9 @@ from floodward.flows import events, services, tcp
 from floodward.flows import sighting as seen
 from floodward.flows.behaviour import forget_host
 from floodward.flows.columns import COLUMNS, ROW
+from floodward.flows.connections import is_counted
 from floodward.flows.features import copy_own_columns, write_features
+from floodward.flows.fragments import slips_past_admission
 from floodward.flows.outgoing import is_outgoing, mark_outgoing
 from floodward.flows.table import lost
 from floodward.flows.tracker import Tracker, arrive, follow, is_due, is_sent_up, new_tracker, settle
@@ -178,7 +180,8 @@ def _judge_all(
         decision = decisions[decided]
         decision.position = position
         decision.scope = evidence.NOTHING
-        verdicts[position] = _judge(tracker, court, packets[position], decision)
+        verdict = _judge(tracker, court, packets[position], decision)
+        verdicts[position] = DROP if slips_past_admission(packets[position]) else verdict
         opened[position] = sighting.connection if sighting.is_new else 0
         decided += decision.scope != evidence.NOTHING
     return decided
@@ -203,7 +206,7 @@ def _judge(tracker: Tracker, court: _Court, packet: Record, decision: Record) ->
             enforcement.note_undelivered(behaviour, sighting)
         return DROP if sighting.held else PASS
     connection = follow(tracker, packet)
-    status.connections += sighting.is_new and connection.protocol != services.ARP_CODE
+    status.connections += sighting.is_new and is_counted(connection)
     if connection.origin != RELAYED and _is_due(tracker, status, connection):
         _try(tracker, court, connection, packet, decision)
     if decision.scope != evidence.NOTHING or connection.dropped:
@@ -227,7 +230,7 @@ def _is_due(tracker: Tracker, status: Record, connection: Record) -> bool:
     if not status.finished_connections:
         return is_due(connection, sighting, tracker.happened)
     # To a model of ended connections every fresh SYN looks like a flood's, so it is asked when they end.
-    if connection.excused or connection.flagged or connection.protocol == services.ARP_CODE:
+    if connection.excused or connection.flagged or not is_counted(connection):
         return False
     if connection.protocol != services.TCP_CODE:
         return bool(sighting.is_new or sighting.wrong_fragments)
@@ -246,7 +249,7 @@ def _try(tracker: Tracker, court: _Court, connection: Record, packet: Record, de
     if attack == NORMAL:
         evidence.credit(behaviour, sighting)
         return
-    status.flagged += not connection.flagged and connection.protocol != services.ARP_CODE
+    status.flagged += not connection.flagged and is_counted(connection)
     connection.flagged = True
     if _is_allowed(court.allowed, packet, sighting.from_originator):
         return

@@ -10,9 +10,9 @@ from floodward.detect.model import Model
 from floodward.engine import Engine, Jury
 from floodward.flows import meters
 from floodward.flows.columns import ROW
-from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN, address_halves
+from floodward.packets.batch import ACK, DEVICE, OUTSIDE, RELAYED, RST, SYN, UDP, address_halves
 from floodward.packets.headers import parse
-from floodward.traffic.tape import Tape, host
+from floodward.traffic.tape import Tape, host, udp_segment
 
 ATTACKER_ADDRESS = ip_address("10.0.0.1")
 ATTACKER, VICTIM, NEIGHBOUR = (host(ATTACKER_ADDRESS + number) for number in range(3))
@@ -304,3 +304,11 @@ def test_a_block_on_an_outsider_spares_only_the_answers_to_devices():
     nobody, attacker = np.zeros(0, np.int64), np.array([address_halves(ATTACKER_ADDRESS)[1]])
     assert engine.outgoing(nobody, attacker, None)[1][["src_port", "dst_port"]].tolist() == [(4000, 53)]
     assert len(engine.outgoing(attacker, nobody, None)[1]) == 0
+
+
+@pytest.mark.parametrize(("port", "verdict"), [(67, DROP), (68, DROP), (546, DROP), (5004, PASS)])
+def test_a_device_cannot_hide_dhcp_from_the_switch_in_fragments(port, verdict):
+    tape = Tape()
+    tape.ip(0, ATTACKER, VICTIM, UDP, udp_segment(ATTACKER, VICTIM, 67, port, bytes(300)), mtu=200)
+    assert run(Engine(NEVER), tape)[0] == [verdict, PASS]
+    assert run(Engine(NEVER), tape, OUTSIDE)[0] == [PASS, PASS]

@@ -75,6 +75,8 @@ def _transport_fields(decision: Record, packet: Record) -> Match:
         return fields | {
             "icmpv4_type" if protocol == batch.ICMP else "icmpv6_type": int(packet["message_type"])
         }
+    if protocol not in (batch.TCP, batch.UDP):
+        return fields
     for end, port in zip(("src", "dst"), decision["port"].tolist(), strict=True):
         if port != ANY_PORT:
             fields[f"{'tcp' if protocol == batch.TCP else 'udp'}_{end}"] = port

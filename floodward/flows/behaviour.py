@@ -274,7 +274,7 @@ def _note_manner(
         if packet.payload_digest:
             happened[events.REPEATS] = connection.payload_digest == packet.payload_digest
             connection.payload_digest = packet.payload_digest
-    elif packet.payload_digest and packet.transport_offset:
+    elif packet.payload_digest and packet.fragment_start == 0:
         # The nearest earlier payload is the one to compare with.
         if connection.payload_digest:
             _compare_payload(connection, packet, happened)

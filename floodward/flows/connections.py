@@ -129,6 +129,12 @@ def _is_another(connection: Record, sighting: Record, packet: Record) -> bool:
 
 
 @step
+def is_counted(connection: Record) -> bool:
+    """NSL-KDD knows only TCP, UDP and ICMP, and so do our counts and records."""
+    return not (connection.protocol == services.ARP_CODE or seen.is_portless(connection.ends.protocol))
+
+
+@step
 def has_lapsed(connection: Record, now: float) -> bool:
     is_open = (
         connection.protocol == services.TCP_CODE and connection.completed and not tcp.is_over(connection)
@@ -171,16 +177,19 @@ def _copy_ends(packet: Record, ends: Record) -> None:
 @step
 def quoted_connection(connections: Table, sighting: Record, packet: Record) -> int:
     """The slot of the connection that an ICMP error quotes, unless it has had more errors than packets."""
-    protocol = services.ICMP_CODE
-    if packet.about_protocol == batch.TCP or packet.about_protocol == batch.UDP:
-        protocol = services.TCP_CODE if packet.about_protocol == batch.TCP else services.UDP_CODE
+    protocol = services.TCP_CODE if packet.about_protocol == batch.TCP else services.ICMP_CODE
+    if packet.about_protocol == batch.UDP or seen.is_portless(packet.about_protocol):
+        protocol = services.UDP_CODE
     about = seen.host_key(sighting.seed, packet.about_high, packet.about_low)
-    slot = find(
-        connections,
-        _key(_end(sighting.dst, packet.about_src_port), _end(about, packet.about_dst_port), protocol),
-    )
+    target_end = _end(about, seen.port_for(packet.about_protocol, packet.about_dst_port))
+    slot = find(connections, _key(_quoted_sender(sighting, packet), target_end, protocol))
     connection = connections.records[slot]
     return slot if connection.errors < connection.packets[ORIGINATOR] + connection.packets[RESPONDER] else 0
+
+
+@step
+def _quoted_sender(sighting: Record, packet: Record) -> int:
+    return _end(sighting.dst, seen.port_for(packet.about_protocol, packet.about_src_port))
 
 
 @step
@@ -188,5 +197,5 @@ def is_refusal(quoted: Record, sighting: Record, packet: Record) -> bool:
     """Only the responder itself can refuse a connection, so that no third host can frame the originator."""
     by_responder = packet.about_high == packet.src_high and packet.about_low == packet.src_low
     unreachable = batch.UNREACHABLE6 if packet.protocol == batch.ICMPV6 else batch.UNREACHABLE
-    to_originator = quoted.originator_end == _end(sighting.dst, packet.about_src_port)
+    to_originator = quoted.originator_end == _quoted_sender(sighting, packet)
     return bool(by_responder and to_originator and packet.message_type == unreachable)

@@ -8,7 +8,7 @@ import numpy as np
 from floodward.flows import services, tcp, windows
 from floodward.flows import sighting as seen
 from floodward.flows.columns import KDD_COLUMNS
-from floodward.flows.connections import CONNECTION, follow_connection
+from floodward.flows.connections import CONNECTION, follow_connection, is_counted
 from floodward.flows.features import write_kdd_features
 from floodward.flows.tracker import Tracker, arrive, new_tracker
 from floodward.kernel import Array, Record, kernel, step
@@ -47,10 +47,12 @@ def _follow_all(tracker: Tracker, packets: Array, ended: Array, openers: Array, 
     sighting = tracker.sighting[0]
     for position in range(len(packets)):
         packet = packets[position]
-        if not arrive(tracker, packet) or sighting.protocol == services.ARP_CODE:
+        if not arrive(tracker, packet):
             continue
         follow_connection(tracker.connections, sighting.connection, sighting, packet, tracker.happened)
         connection = tracker.connections.records[sighting.connection]
+        if not is_counted(connection):
+            continue
         if sighting.is_new:
             connection.serial = count
             openers[count] = packet

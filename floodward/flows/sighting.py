@@ -15,6 +15,7 @@ SYN_ACK, RST, UDP_REPLY, ECHO_REPLY, ICMP_ERROR, RESOLVED = range(8, 14)
 # Services that answer a small forged request with a large reply.
 _AMPLIFIERS = (7, 17, 19, 53, 69, 111, 123, 137, 161, 389, 520, 1434, 1900, 3283, 3702, 5353, 5683, 11211)
 _IS_AMPLIFIER = np.isin(np.arange(65536), _AMPLIFIERS)
+_PORTLESS_PORTS = 0xFF00
 _SSDP_REPLY = int.from_bytes(b"HTTP/1.1", "big")
 
 SIGHTING = np.dtype(
@@ -51,8 +52,19 @@ def host_key(seed: int, high: int, low: int) -> int:
 
 
 @step
+def is_portless(protocol: int) -> bool:
+    """GRE, ESP and the like. Each is followed as one UDP flow between two hosts, as a tunnel over UDP is."""
+    return protocol not in (0, batch.ICMP, batch.IGMP, batch.TCP, batch.UDP, batch.ICMPV6)
+
+
+@step
+def port_for(protocol: int, port: int) -> int:
+    return _PORTLESS_PORTS + protocol if is_portless(protocol) else port
+
+
+@step
 def sight(sighting: Record, packet: Record) -> bool:
-    """False for what is not followed: other protocols, and address resolution that asks nobody."""
+    """False for what is not followed: IGMP, what is not IP, and address resolution that asks nobody."""
     sighting.is_new = False
     if packet.kind == batch.OTHER or packet.kind == batch.MALFORMED:
         return False
@@ -74,6 +86,10 @@ def sight(sighting: Record, packet: Record) -> bool:
         sighting.opening = UDP_REPLY if is_reply or packet.payload_head == _SSDP_REPLY else UDP
     elif packet.kind == batch.ARP or packet.protocol == batch.ICMP or packet.protocol == batch.ICMPV6:
         sighting.protocol, sighting.opening = services.ICMP_CODE, _message_opening(packet)
+    elif is_portless(packet.protocol):
+        sighting.protocol, sighting.opening = services.UDP_CODE, FRAGMENT if packet.fragment_start else UDP
+        sighting.src_port = sighting.dst_port = port_for(packet.protocol, 0)
+        return True
     else:
         return False
     if sighting.opening == RESOLVE or sighting.opening == RESOLVED:

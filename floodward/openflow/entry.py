@@ -27,7 +27,7 @@ from floodward.openflow.pipeline import (
     send_up,
 )
 from floodward.openflow.rules import Action, Fields, Rule, Visit, in_vlan
-from floodward.packets.batch import ARP_REQUEST, NEIGHBOUR_ADVERTISEMENT
+from floodward.packets.batch import ARP_REQUEST, IGMP, NEIGHBOUR_ADVERTISEMENT
 
 _ADVERTISEMENT = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
 # Without the code, older kernel datapaths cache a rule for all targets and MACs alike.
@@ -36,7 +36,6 @@ _VALID_SOLICITATION, _VALID_ADVERTISEMENT = (
 )
 _NO_MAC = "00:00:00:00:00:00"  # what the switch reads where neighbour discovery names none
 _NO_IPV4, _NO_IPV6 = {**IPV4, "ipv4_src": "0.0.0.0"}, {**IPV6, "ipv6_src": "::"}
-_IGMP = 2
 _LOOP_GUARD_S = 5
 _GROUP_REPORTS_AND_ROUTER_SOLICITATION = (131, 132, 143, 133)
 # DHCPv6 answers, router advertisements and redirects
@@ -71,7 +70,7 @@ def _checks(monitor: bool) -> Iterator[Rule]:
         yield Rule(CHECK, 10, match, _refusal(None, monitor))
     for match in (
         {**_NO_IPV4, **DHCP_REQUEST, "udp_src": 68},
-        {**_NO_IPV4, "ip_proto": _IGMP},
+        {**_NO_IPV4, "ip_proto": IGMP},
         *({**_NO_IPV6, **IN_ICMPV6, "icmpv6_type": kind} for kind in _GROUP_REPORTS_AND_ROUTER_SOLICITATION),
     ):
         yield _passes(20, match)

@@ -29,6 +29,7 @@ from floodward.packets.batch import (
     FIN,
     ICMP,
     ICMPV6,
+    IGMP,
     NEIGHBOUR_ADVERTISEMENT,
     NEIGHBOUR_SOLICITATION,
     RELAYED,
@@ -190,14 +191,15 @@ def _classify(priority: int, match: Fields, kind: int, idle_s: int = 0) -> Rule:
 
 
 def _classes() -> Iterator[Rule]:
-    for network, icmp in ((IPV4, ICMP), (IPV6, ICMPV6)):
+    for network in (IPV4, IPV6):
         tcp = {**network, "ip_proto": TCP}
         yield _classify(50, {**network, "ip_frag": (1, 1)}, _HELD)
         yield _classify(40, {**tcp, "tcp_flags": (SYN, SYN | ACK)}, _HELD)
         for flag in (SYN, FIN, RST):
             yield _classify(30, {**tcp, "tcp_flags": (flag, flag)}, _SIGNAL)
-        for protocol in (UDP, icmp):
-            yield _classify(10, {**network, "ip_proto": protocol}, _HELD)
+        for protocol in (TCP, IGMP):
+            yield _classify(15, {**network, "ip_proto": protocol}, _SAMPLE)
+        yield _classify(10, network, _HELD)
     errors = [{**_ICMP, "icmpv4_type": kind} for kind in _ICMP_ERRORS]
     errors += [{**IN_ICMPV6, "icmpv6_type": kind} for kind in _ICMPV6_ERRORS]
     for match in errors + ARP_AND_DISCOVERY:

@@ -24,7 +24,7 @@ FORGED = 3  # from an admitted device, under an address that is not its own: the
 # Kind: what the parser found.
 OTHER, IPV4, IPV6, ARP, MALFORMED = range(5)
 
-ICMP, TCP, UDP, ICMPV6 = 1, 6, 17, 58
+ICMP, IGMP, TCP, UDP, ICMPV6 = 1, 2, 6, 17, 58
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
 ARP_REQUEST, ARP_REPLY = 1, 2
 ECHO_REPLY, UNREACHABLE, ECHO_REQUEST = 0, 3, 8

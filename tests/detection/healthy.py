@@ -287,3 +287,16 @@ def crowd(scene, port=1883, seconds=2, outage=None, outage_s=3):
             for second in range(seconds, seconds + outage_s, 1 if outage == "refusing" else outage_s):
                 scene.knock(second + phase, device, scene.server, port, outage == "refusing")
             _report(scene, seconds + outage_s + 1 + phase / 4, device, port)
+
+
+def tunnel(scene, protocol, size, rate, answered_every):
+    """ESP, GRE or IP in IP. An answer goes back for every so many packets, as TCP inside would send."""
+
+    def wrapped(number, length):
+        inner = struct.pack("!BxHH", 0x45, length, number & 0xFFFF) + scene.noise(length - 6)
+        return {50: struct.pack("!II", 0xC0FFEE, number), 47: b"\0\0\x08\0", 4: b""}[protocol] + inner
+
+    for number, time in enumerate(scene.ticks(rate, 3)):
+        scene.ip(time, scene.client, scene.server, protocol, wrapped(number, size))
+        if answered_every and number % answered_every == 0:
+            scene.ip(time + scene.delay(), scene.server, scene.client, protocol, wrapped(number, 52))

@@ -69,6 +69,15 @@ def udp_flood(scene, rate, port_is="closed", ports="rising", size=0, fill=None, 
         _datagram(scene, number, time, scene.attacker, pair, payload, port_is)
 
 
+def raw_flood(scene, rate, protocol=47, size=0, fill=None, refused=True):
+    for number, time in enumerate(_times(scene, rate)):
+        sent = scene.ip(
+            time, scene.attacker, scene.server, protocol, fill * size if fill else scene.noise(size)
+        )
+        if refused and number < 6:
+            scene.icmp(time + scene.delay(), scene.server, scene.attacker, 3, 2, bytes(4) + sent[:548])
+
+
 def icmp_flood(scene, rate, answered=True, size=0):
     for number, time in enumerate(_times(scene, rate)):
         if answered:

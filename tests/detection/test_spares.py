@@ -31,6 +31,17 @@ VARIED = [
     ),
     *(case(healthy.video, kind=kind) for kind in ("mpeg-ts", "iperf", "fragmented")),
     case(healthy.video, negotiated=True),
+    *(
+        case(healthy.tunnel, protocol=protocol, size=size, rate=rate, answered_every=every)
+        for protocol in (50, 47, 4)
+        for size, rate, every in [
+            (1400, 8000, 2),
+            (1500, 2000, 10),
+            (1200, 2000, 0),
+            (200, 50, 1),
+            (100, 500, 0),
+        ]
+    ),
     case(healthy.voice, rate=100, both_ways=False),
     case(healthy.voice, both_ways=False, silent=True),
     *(case(healthy.telemetry, rate=rate, kind=kind) for rate in (50, 1000) for kind in ("binary", "text")),

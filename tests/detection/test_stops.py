@@ -50,6 +50,7 @@ VARIED = [
         for port_is, size, fill in [("silent", 0, None), ("silent", 1200, b"X"), ("closed", 512, None)]
     ),
     case("udp-flood", hostile.udp_flood, rate=1000, ports="random", size=512, port=None),
+    *(case("udp-flood", hostile.raw_flood, rate=rate, refused=False) for rate in RATES),
     *(
         case("icmp-flood", hostile.icmp_flood, rate=rate, answered=answered, size=size)
         for rate in RATES
@@ -119,6 +120,13 @@ def assert_one_narrow_rule(scene, name, **capture):
 @pytest.mark.parametrize(("name", "attack"), VARIED)
 def test_an_attacker_is_blocked_by_address(name, attack):
     assert_attacker_blocked(staged(attack), name)
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_a_gre_flood_with_payload_loses_that_protocol_alone(refused):
+    scene = staged(lambda scene: hostile.raw_flood(scene, 2000, size=512, refused=refused))
+    ends = {"ipv4_src": str(address(scene.attacker)), "ipv4_dst": str(address(scene.server))}
+    assert [block.match for block in judge(scene)] == [{"eth_type": 0x0800, **ends, "ip_proto": 47}]
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -22,6 +22,7 @@ ATTACKS = {
     "ack-2000": ("ack-flood", f"{HPING} -i u500 --ack -p 81 10.0.0.1"),
     "rst-100": ("rst-flood", f"{HPING} -i u10000 --rst -p 80 10.0.0.1"),
     "udp-100": ("udp-flood", f"{HPING} -i u10000 --udp -p 53 -d 512 10.0.0.1"),
+    "gre": ("udp-flood", f"{HPING} -i u1000 --rawip --ipproto 47 10.0.0.1"),
     "icmp-100": ("icmp-flood", f"{HPING} -i u10000 --icmp 10.0.0.1"),
     "ping-f": ("icmp-flood", "ping -q -f -i 0.002 -w 15 10.0.0.1"),
     "fragments-unfinished": ("fragment-flood", f"{HPING} -i u10000 --udp -p 53 --morefrag -d 400 10.0.0.1"),
