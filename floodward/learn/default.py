@@ -1,13 +1,11 @@
 """The default model: the paper's three kinds of member, trained on what the live extractor produces."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -19,6 +17,7 @@ from floodward.errors import FloodwardError
 from floodward.flows.columns import COLUMNS, KDD_COLUMNS
 from floodward.kernel import Array
 from floodward.learn.captures import LabelledCapture, capture_examples
+from floodward.learn.detector import fit_perceptron
 from floodward.learn.examples import Examples, generated_examples, join, kdd_examples, kdd_records
 from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
 from floodward.learn.kdd import join_records, read_kdd
@@ -72,9 +71,8 @@ def _fit_tree(inputs: Array, labels: Array, seed: int) -> Voter:
 
 def _fit_network(inputs: Array, labels: Array, seed: int) -> Voter:
     network = MLPClassifier((48,), batch_size=512, learning_rate_init=0.004, max_iter=10, random_state=seed)
-    with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return Voter(network.fit(inputs, labels), _NETWORK_WEIGHT)
+    with threadpool_limits(1):
+        return Voter(fit_perceptron(network, inputs, labels), _NETWORK_WEIGHT)
 
 
 def _fit_bayes(inputs: Array, labels: Array, _seed: int) -> Voter:
