@@ -1,6 +1,5 @@
 """A folder of keys, passwords and configuration for each machine of a federation."""
 
-import os
 import re
 import secrets
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from floodward import home
+from floodward.access.private_files import write_private
 from floodward.config import CENTRE, NAME_PATTERN
 from floodward.errors import FloodwardError
 from floodward.federation import redis_configs
@@ -152,9 +152,4 @@ def _write(folder: Path, files: dict[str, str], replacing: bool) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     for name, text in files.items():
         if replacing or not (folder / name).exists():
-            draft = folder / f".{name}.new"
-            with open(
-                draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
-                file.write(text)
-            draft.replace(folder / name)
+            write_private(folder / name, text.encode())

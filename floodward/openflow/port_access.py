@@ -16,7 +16,7 @@ from floodward.errors import FloodwardError
 from floodward.openflow.admission import describe
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.network import Network
-from floodward.openflow.pacing import Notices
+from floodward.openflow.pacing import Every, Notices
 from floodward.openflow.probes import CONTROLLER_MAC
 from floodward.openflow.rules import Output
 from floodward.state import Device, Place
@@ -48,7 +48,8 @@ class PortAccess:
         self._in_use = self._verifier.has_site
         self._calls: dict[Place, tuple[int, float]] = {}  # of each access port: how many, and the next
         self._guarded: set[str] = set()  # visitors whose home has been heard from
-        self._next_upkeep = self._last_renewal = 0.0
+        self._upkeep = Every(UPKEEP_EVERY_S)
+        self._last_renewal = 0.0
         registry.is_barred = self._is_barred
 
     def apply_inventory(self) -> None:
@@ -83,11 +84,9 @@ class PortAccess:
     def tick(self) -> None:
         if not self._in_use:
             return
-        now = time.monotonic()
         self._verifier.poll()
-        self._authenticator.tick(now)
-        if now >= self._next_upkeep:
-            self._next_upkeep = now + UPKEEP_EVERY_S
+        self._authenticator.tick(time.monotonic())
+        if self._upkeep.is_due():
             self._renew_sessions()
             self._call_ports()
 
