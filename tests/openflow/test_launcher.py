@@ -229,6 +229,7 @@ def test_a_busy_port_is_one_line(launch):
         (["watcher.py"], "[floodward]\nmonitor = true", "belongs under [DEFAULT]"),
         ([SUBDOMAIN], "bus = redis://127.0.0.1:1", "give --name and --backbone"),
         ([SUBDOMAIN], "devices = none.csv", "none.csv"),
+        ([SUBDOMAIN], "uplink = patch-br0-to-br-int", "first 15 bytes"),
         ([SUBDOMAIN], "vlan = eth1=4095", "an ID from 1 to 4094"),
         (["--allow-plaintext", "all", "watcher.py"], "", "name openflow or bus"),
         (["floodward.controller.central", "--monitor"], "", "--monitor is for a subdomain"),
