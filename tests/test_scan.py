@@ -13,7 +13,7 @@ from floodward.detect.blocks import Block
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.packets import batch
 from floodward.packets.capture import write_pcap
-from floodward.scan import Report, distinct
+from floodward.scan import Report, distinct, match_words
 from floodward.traffic.tape import Tape, host
 from tests.web.talk import ATTACK, ENCODED, Talk, get, post
 
@@ -90,6 +90,10 @@ def scripted(tmp_path):
     ]
     write_pcap(tmp_path / "web.pcap", [batch.ethernet_frames(enumerate(frames))])
     return tmp_path / "web.pcap"
+
+
+def test_a_masked_field_is_shown_as_open_vswitch_takes_it():
+    assert match_words({"tcp_dst": 80, "tcp_flags": (2, 18)}) == ["tcp_dst=80", "tcp_flags=2/18"]
 
 
 def test_cross_site_scripting_is_found_and_blocks_nobody(scripted):

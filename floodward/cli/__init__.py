@@ -23,9 +23,9 @@ def main() -> None:
     """Stop floods from IoT devices at their own switch port.
 
     \b
-    sudo floodward demo                                # see it at work
-    floodward scan capture.pcap                        # what it would block
-    ryu-manager controller/subdomain.py --enrol 600    # run the controller
+    sudo floodward demo            # see it at work
+    floodward scan capture.pcap    # what it would block
+    ryu-manager --help             # the controller has a command of its own
     """
     # Searching the libraries' objects for cycles, as they load and again at exit, adds a fifth to a start.
     gc.set_threshold(100_000)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import click
 
 from floodward import home
+from floodward.cli.terminal import LAB_STATE
 
 Command = Callable[..., None]
 
@@ -141,6 +142,7 @@ def start(
     )
     if not controller:
         output.print(f"The dashboard: {running.dashboard_link()}", soft_wrap=True)
+    _bring_commands(has_controllers=not controller)
     replayer = Replayer(running, new_pool(not controller), state_dir if controller else None)
     Prompt(running.net, functools.partial(replay_at_prompt, replayer))
 
@@ -150,14 +152,24 @@ def start(
 @click.option("--host", metavar="NAME", help="Run on this host, not beside the switches.")
 @click.argument("command", nargs=-1, required=True)
 def execute(chosen: int | None, host: str | None, command: tuple[str, ...]) -> None:
-    """Run COMMAND inside the running lab: ovs-ofctl, tcpdump, a shell."""
-    from floodward import linux
+    """Run COMMAND inside the running lab: ovs-ofctl, tcpdump, floodward blocks, a shell."""
     from floodward.lab import doorway, system
 
     system.require_lab()
-    entry = doorway.entry(chosen, host)
-    os.environ["PATH"] = os.pathsep.join([linux.search_path(), str(Path(sys.executable).parent)])
+    found = doorway.find(chosen)
+    entry = found.entry(host)
+    _bring_commands(found.has_controllers)
     os.execvp(entry[0], [*entry, *command])
+
+
+def _bring_commands(has_controllers: bool) -> None:
+    """Let `floodward` be found in the lab, and find the lab's own controllers."""
+    from floodward import linux
+    from floodward.lab import sandbox
+
+    os.environ["PATH"] = os.pathsep.join([linux.search_path(), str(Path(sys.executable).parent)])
+    if has_controllers:
+        os.environ[LAB_STATE] = str(sandbox.FOLDER)
 
 
 COMMANDS = [demo, lab]

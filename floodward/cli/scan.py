@@ -25,8 +25,9 @@ _VALUE_SHOWN = 60
 
 
 def _block_row(block: "Block") -> tuple[object, ...]:
-    fields = (f"{name}={value}" for name, value in block.match.items())
-    match = "everything" if block.scope == "sender" else "\n".join(fields)
+    from floodward.scan import match_words
+
+    match = "everything" if block.scope == "sender" else "\n".join(match_words(block.match))
     ends = (end or "many" for end in (block.source, block.target))
     return *ends, block.attack, f"{block.after_s:.3f} s", block.action, match
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
+# Set for what runs in a lab, so that commands there find its controllers.
+LAB_STATE = "FLOODWARD_LAB_STATE"
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -24,6 +27,7 @@ def state_dir_option_with(exists: bool) -> Decorator:
     return click.option(
         "--state-dir",
         type=click.Path(exists=exists, file_okay=False, path_type=Path),
+        envvar=LAB_STATE,
         callback=lambda context, parameter, folder: folder or home.state_dir(),
         help="The controller's state folder, if it was given one.",
     )

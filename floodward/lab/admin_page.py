@@ -1,14 +1,12 @@
 """A device's admin page that notes what it handles, and a browser's visit to it."""
 
-import http.client
 import socketserver
 import threading
-from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from floodward.lab import system
-from floodward.lab.ordinary import PATIENCE_S, Device
+from floodward.lab import ordinary, system
+from floodward.lab.ordinary import Device
 
 PORT = 8080
 SERVED, RESET = "served", "reset"
@@ -38,13 +36,11 @@ class AdminPage(socketserver.TCPServer):
         pass  # a reset is expected
 
     def visit(self, browser: Device, target: str) -> str:
-        connection = http.client.HTTPConnection(self._address, PORT, timeout=PATIENCE_S)
-        with system.network_of(browser.pid), closing(connection):
+        with system.network_of(browser.pid):
             try:
-                connection.request("GET", target)
-                connection.getresponse()
+                ordinary.get(self._address, target, PORT)
             except ConnectionResetError:
                 return RESET
-            except (OSError, http.client.HTTPException):
+            except ordinary.REQUEST_ERRORS:
                 return "no answer"
         return SERVED

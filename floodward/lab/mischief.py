@@ -1,11 +1,10 @@
 """Short attacks by one of the lab's hosts on another, for people to watch."""
 
-import http.client
 import random
 import socket
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address
 from urllib.parse import quote
@@ -57,10 +56,8 @@ def _echo(tape: Tape, source: Host, target: Host, number: int) -> None:
 
 
 def _inject_script(_: Lab, attacker: Device, victim: Device) -> None:
-    connection = http.client.HTTPConnection(victim.ip, timeout=ordinary.PATIENCE_S)
-    with system.network_of(attacker.pid), closing(connection), suppress(OSError, http.client.HTTPException):
-        connection.request("GET", f"/settings?label={quote(_SCRIPT)}")
-        connection.getresponse().read()
+    with system.network_of(attacker.pid), suppress(*ordinary.REQUEST_ERRORS):
+        ordinary.get(victim.ip, f"/settings?label={quote(_SCRIPT)}")
 
 
 ATTACKS: dict[str, Callable[[Lab, Device, Device], None]] = {

@@ -30,6 +30,7 @@ from floodward.access.private_files import write_private
 from floodward.lab import broker, sandbox, system
 
 PATIENCE_S = 3
+REQUEST_ERRORS = (OSError, http.client.HTTPException, dns.exception.DNSException)
 _PAUSE_S = (1.0, 3.0)
 _PAGE = b"<!doctype html><title>Hub</title>" + b"<p>All sensors report normal readings.</p>" * 100
 
@@ -97,10 +98,15 @@ def _publish(hub: str) -> bool:
     return message.is_published()
 
 
+def get(address: str, target: str, port: int = 80) -> bytes:
+    """The answer to an HTTP request. It may raise any of REQUEST_ERRORS."""
+    with closing(http.client.HTTPConnection(address, port, timeout=PATIENCE_S)) as connection:
+        connection.request("GET", target)
+        return connection.getresponse().read()
+
+
 def _fetch(hub: str) -> bool:
-    with closing(http.client.HTTPConnection(hub, timeout=PATIENCE_S)) as connection:
-        connection.request("GET", "/")
-        return connection.getresponse().read() == _PAGE
+    return get(hub, "/") == _PAGE
 
 
 def _look_up(hub: str) -> bool:
@@ -127,7 +133,7 @@ def exchange(client: Device, hub: Device, protocol: str) -> bool:
     with system.network_of(client.pid):
         try:
             return PROTOCOLS[protocol](hub.ip)
-        except (OSError, http.client.HTTPException, dns.exception.DNSException):
+        except REQUEST_ERRORS:
             return False
 
 

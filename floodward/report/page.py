@@ -12,7 +12,7 @@ from floodward import home
 from floodward.detect.explain import Explanation
 from floodward.report.chart import Chart
 from floodward.report.timeline import Timeline
-from floodward.scan import Report
+from floodward.scan import Report, match_words
 from floodward.state import Case
 
 MOST_LISTED = 100  # of one file's blocks, and of its findings
@@ -45,7 +45,7 @@ def write_page(path: Path, command: str, sections: Sequence[Section]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure=_figure, duration=_duration, unquote=unquote)
+    environment.filters.update(figure=_figure, duration=_duration, unquote=unquote, match_words=match_words)
     page = environment.get_template("report/page.html").render(
         command=command,
         sections=[(section, Chart(section.timeline)) for section in sections],

@@ -45,50 +45,20 @@ def test_a_session_at_the_prompt(start, processes_in):
     assert "0% dropped (72/72" in ask(lab, "pingall")
     assert "normal readings" in ask(lab, "h2 curl -s h7")
 
-    subscriber = start(
-        [
-            *FLOODWARD,
-            "lab",
-            "exec",
-            "--lab",
-            first_process(lab),
-            "--host",
-            "h5",
-            "stdbuf",
-            "-oL",
-            "mosquitto_sub",
-            "-d",
-            "-h",
-            "10.0.0.1",
-            "-t",
-            "door/+",
-            "-C",
-            "1",
-        ]
-    )
+    subscribe = "--host h5 stdbuf -oL mosquitto_sub -d -h 10.0.0.1 -t door/+ -C 1"
+    subscriber = start([*FLOODWARD, "lab", "exec", "--lab", first_process(lab), *subscribe.split()])
     subscriber.expect("SUBACK")
-    published = lab_exec(
-        lab,
-        "--host",
-        "h9",
-        "mosquitto_pub",
-        "-h",
-        "10.0.0.1",
-        "-q",
-        "1",
-        "-t",
-        "door/front",
-        "-m",
-        "open" * 50,
-    )
-    assert published.returncode == 0
+    publish = f"--host h9 mosquitto_pub -h 10.0.0.1 -q 1 -t door/front -m {'open' * 50}"
+    assert lab_exec(lab, *publish.split()).returncode == 0
     subscriber.expect("open" * 50)
 
     for _ in range(2):  # the second is not hidden by the first one's block
         assert "Attacks stopped           1 of 1" in ask(lab, "replay neptune --records 1")
-    assert "is not a file" in ask(lab, "replay nothing.pcap")
+    assert "nothing.pcap: No such file" in ask(lab, "replay nothing.pcap")
     assert "No such option" in ask(lab, "replay --nonsense")
     assert "hard_timeout=" in lab_exec(lab, "ovs-ofctl", "dump-flows", "s1").stdout
+    assert "syn-flood" in ask(lab, "sh floodward blocks")
+    assert "syn-flood" in lab_exec(lab, "floodward", "blocks").stdout
     assert lab_exec(lab, "sh", "-c", "exit 5").returncode == 5
     assert "has no host" in lab_exec(lab, "--host", "h99", "true").stderr
 

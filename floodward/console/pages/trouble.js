@@ -66,7 +66,7 @@ function alertRow(alert, { now, nameAt }) {
     h("p", { class: "title" },
       h("b", null, alert.name ?? alert.source),
       soft("to ", h("bdi", null, nameAt.get(alert.target) ?? alert.target)),
-      alert.blocked ? tag("bad", "blocked") : tag("xss", "reported"),
+      alert.blocked ? tag("bad", "stopped") : tag("xss", "reported"),
     ),
     h("p", { class: "actions soft" }, clock(alert.time, now)),
     h("p", { class: "soft" },
