@@ -16,15 +16,15 @@ from floodward.config import is_loopback
 from floodward.errors import FloodwardError
 from floodward.versioned import Versioned, read_versioned
 
-VERSION = 1
+VERSION = 2
 # The bridge itself names the file, so that any user can detach it, and a namesake never gets its settings.
 _MARK = "floodward-saved"
 _ANY_OPENFLOW = "--protocols=" + ",".join(f"OpenFlow1{minor}" for minor in range(6))
 _FIXED_ID = "other_config:datapath-id"
+# In band, hidden rules forward some packets, to a controller or a manager, ahead of admission and blocks.
+_NO_IN_BAND = "other_config:disable-in-band"
 _UNSET = ["set", []]
 _NOT_SETTINGS = ("_uuid", "is_connected", "role", "status")
-# In band, hidden rules would forward some packets ahead of admission and blocks.
-_CONNECTION = {"max_backoff": "1000", "connection_mode": "out-of-band"}
 
 
 class Saved(Versioned):
@@ -37,6 +37,7 @@ class Saved(Versioned):
     meters: list[str]
     groups: list[str]
     flows: list[str]
+    disable_in_band: str = ""
 
 
 def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: bool, force: bool) -> Path:
@@ -53,9 +54,10 @@ def attach(bridge: str, targets: Sequence[str], folder: Path, allow_plaintext: b
             _write(path, _describe(bridge))
             _vsctl("br-set-external-id", bridge, _MARK, str(path))
         # Otherwise the ID follows the lowest MAC among the ports, and a new one makes every device move.
-        _vsctl("set", "bridge", bridge, f"{_FIXED_ID}={_get(bridge, 'datapath_id')}")
+        _set_key(bridge, _FIXED_ID, _get(bridge, "datapath_id"))
         _empty(bridge)
-    ours = [{"target": json.dumps(target), **_CONNECTION} for target in dict.fromkeys(targets)]
+    _set_key(bridge, _NO_IN_BAND, "true")
+    ours = [{"target": json.dumps(target), "max_backoff": "1000"} for target in dict.fromkeys(targets)]
     _configure(bridge, "secure", "OpenFlow13", ours)
     return path
 
@@ -68,7 +70,8 @@ def detach(bridge: str) -> Saved:
     saved = _read(path)
     _empty(bridge)
     if not saved.has_fixed_id:
-        _vsctl("remove", "bridge", bridge, *_FIXED_ID.split(":"))
+        _set_key(bridge, _FIXED_ID, "")
+    _set_key(bridge, _NO_IN_BAND, saved.disable_in_band)
     _configure(bridge, saved.fail_mode, saved.protocols, saved.controllers)  # first: it can wipe the rules
     for meter in saved.meters:
         _ofctl("add-meter", bridge, meter)
@@ -137,13 +140,14 @@ def _describe(bridge: str) -> Saved:
         VERSION,
         _get(bridge, "fail_mode"),
         protocols,
-        bool(_vsctl("--if-exists", "get", "bridge", bridge, _FIXED_ID)),
+        bool(_get(bridge, _FIXED_ID)),
         _controllers(bridge),
         meters=_entries(_ofctl("dump-meters", bridge), "meter=") if has_meters else [],
         groups=_entries(_ofctl("--no-names", "dump-groups", bridge), "group_id="),
         flows=[
             flow.strip() for flow in _ofctl("--no-names", "--no-stats", "dump-flows", bridge).splitlines()
         ],
+        disable_in_band=_get(bridge, _NO_IN_BAND),
     )
 
 
@@ -197,7 +201,15 @@ def _read(path: Path) -> Saved:
 
 
 def _get(bridge: str, column: str) -> str:
-    return _vsctl("get", "bridge", bridge, column)
+    return _vsctl("--if-exists", "get", "bridge", bridge, column)
+
+
+def _set_key(bridge: str, key: str, value: str) -> None:
+    """An empty value removes it."""
+    if value:
+        _vsctl("set", "bridge", bridge, f"{key}={value}")
+    else:
+        _vsctl("remove", "bridge", bridge, *key.split(":"))
 
 
 def _vsctl(*words: str) -> str:

@@ -16,8 +16,8 @@ _File = TypeVar("_File", bound=Versioned)
 
 
 def read_versioned(path: Path, kind: type[_File], version: int) -> _File:
-    """Raises OSError, ValueError for a damaged file, and FloodwardError for one of another version."""
+    """Raises OSError, ValueError for a damaged file, and FloodwardError for one of an unknown version."""
     content = path.read_bytes()
-    if (found := msgspec.json.decode(content, type=Versioned).version) != version:
+    if not 1 <= (found := msgspec.json.decode(content, type=Versioned).version) <= version:
         raise FloodwardError(f"{path} has format {found}; this Floodward reads format {version}")
     return msgspec.json.decode(content, type=kind)

@@ -1,5 +1,6 @@
 """floodward attach and detach, on bridges that ovs-vsctl made with its defaults."""
 
+import json
 import re
 import signal
 
@@ -20,7 +21,7 @@ def floodward(module_sandbox, tmp_path):
 
 
 def add_bridge(sandbox, name):
-    sandbox.run(f"ovs-vsctl add-br {name} -- set bridge {name} datapath_type=netdev")
+    sandbox.run(f"ovs-vsctl add-br {name} -- set bridge {name} datapath_type={sandbox.datapath}")
 
 
 def described(sandbox, bridge):
@@ -98,7 +99,7 @@ def test_a_default_bridge_stays_shut_without_its_controller(module_sandbox, floo
         ),
         (
             "old",
-            """ovs-vsctl set bridge old protocols=OpenFlow10
+            """ovs-vsctl set bridge old protocols=OpenFlow10 other_config:disable-in-band=false
             ovs-ofctl del-flows old; ovs-ofctl add-flow old in_port=1,actions=mod_vlan_vid:5,output:2""",
         ),
     ],
@@ -114,6 +115,24 @@ def test_detach_restores_what_was_configured(module_sandbox, floodward, name, se
     assert "actions=" not in described(module_sandbox, name)
     floodward("detach", name)
     assert described(module_sandbox, name) == before
+
+
+def test_a_manager_opens_no_hidden_way_past_admission(sandbox, tmp_path, eventually):
+    def has_hidden_rules():
+        return "priority=1800" in sandbox.run("ovs-appctl bridge/dump-flows br0").stdout
+
+    add_bridge(sandbox, "br0")
+    sandbox.run("ip addr add 10.0.0.1/24 dev br0 && ip link set br0 up && ovs-vsctl set-manager tcp:10.0.0.9")
+    eventually(has_hidden_rules)
+    sandbox.run(["floodward", "attach", "br0", "--state-dir", tmp_path])
+    eventually(lambda: not has_hidden_rules())
+
+    (saved,) = (tmp_path / "bridges").iterdir()
+    first_format = {**json.loads(saved.read_text()), "version": 1}
+    del first_format["disable_in_band"]
+    saved.write_text(json.dumps(first_format))
+    sandbox.run("floodward detach br0")
+    eventually(has_hidden_rules)
 
 
 def test_a_mistake_changes_nothing(module_sandbox, floodward, tmp_path):
@@ -137,6 +156,6 @@ def test_a_mistake_changes_nothing(module_sandbox, floodward, tmp_path):
     elsewhere = "--controller", "tcp:10.0.0.9:6653", "--allow-plaintext", "openflow"
     floodward("attach", "spare", *elsewhere, "--force")
     (saved,) = (tmp_path / "bridges").iterdir()
-    for content, cause in [('{"version": 2}', "has format 2"), ('{"vers', "cannot read")]:
+    for content, cause in [('{"version": 3}', "has format 3"), ('{"vers', "cannot read")]:
         saved.write_text(content)
         refused(cause, "detach", "spare")
