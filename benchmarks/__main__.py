@@ -15,8 +15,8 @@ from rich.console import Console
 from benchmarks import report
 from benchmarks.processes import CHECKOUT
 from benchmarks.results import Options, Result
-from floodward import home
-from floodward.lab import sandbox, system
+from floodward import home, linux
+from floodward.lab import sandbox
 
 LIVE = ("flood", "leak", "throughput", "delay", "delay-200", "http-delay", "federation-8")
 ROWS = (
@@ -44,7 +44,7 @@ def _run(row: str, quick: bool, data: Path, plot: Path | None) -> list[Result]:
         options = Options(quick, str(data), scratch, str(plot) if plot else None)
         command = [sys.executable, "-m", "benchmarks.worker", row, msgspec.json.encode(options).decode()]
         if is_live:
-            command = [*sandbox.python_module(sandbox.__name__), *command]
+            command = [*linux.python_module(sandbox.__name__), *command]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd=CHECKOUT)
     results = msgspec.json.Decoder(Result).decode_lines(done.stdout)
     if done.returncode:
@@ -78,7 +78,7 @@ def main(rows: tuple[str, ...], as_json: bool, quick: bool, plot: Path | None, d
     """
     if plot and (plot.suffix.lower() not in (".svg", ".png") or not plot.parent.is_dir()):
         raise click.BadParameter("name an .svg or .png file in a folder that exists", param_hint="--plot")
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), system.search_path()])
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), linux.search_path()])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that large captures are removed
     results = {}
     for row in dict.fromkeys((*rows, _PLOT) if plot else rows or ROWS):

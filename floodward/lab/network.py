@@ -67,8 +67,12 @@ class Lab:
         Mininet.inited = True  # or it would change limits of the whole machine
         for name in topology.switches():
             topology.nodeInfo(name).update(datapath=self.datapath)
-        net = Mininet(topology, switch=OVSSwitch, controller=None, autoSetMacs=True)
-        net.start()
+        try:
+            net = Mininet(topology, switch=OVSSwitch, controller=None, autoSetMacs=True)
+            net.start()
+        except Exception as error:  # Mininet has no class of its own
+            cause = " ".join(str(error).split())
+            raise FloodwardError(f"Mininet cannot build this topology: {cause}") from error
         for host in net.hosts:
             if not host.intfs:
                 raise FloodwardError(f"host {host.name} is linked to no switch")

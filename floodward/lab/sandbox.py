@@ -20,7 +20,7 @@ import click
 from floodward import linux
 from floodward.errors import FloodwardError
 from floodward.lab import relay, system
-from floodward.linux import python_module as python_module
+from floodward.linux import python_module
 
 FOLDER = Path("/run/floodward")  # in memory, and seen only from inside
 RELAY_PORT = 6653

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from floodward.errors import FloodwardError
-from floodward.linux import NEW_NETWORK, join_namespace, unshare
-from floodward.linux import search_path as search_path
+from floodward.linux import NEW_NETWORK, join_namespace, search_path, unshare
 
 _PACKAGE_OF_PROGRAM = {
     "ovs-vswitchd": "openvswitch-switch",

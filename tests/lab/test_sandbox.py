@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from floodward.lab.sandbox import python_module
+from floodward.linux import python_module
 
 pytestmark = [pytest.mark.lab, pytest.mark.patient]
 SANDBOX = python_module("floodward.lab.sandbox")
