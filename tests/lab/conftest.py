@@ -18,7 +18,8 @@ from pathlib import Path
 
 import pytest
 
-from floodward.lab.sandbox import entering, python_module
+from floodward.lab.sandbox import entering
+from floodward.linux import python_module
 
 REPOSITORY = Path(__file__).parents[2]
 # The project's commands come first, but `mn` is always the system's.
@@ -94,19 +95,20 @@ class Process:
 
 
 class Mininet:
-    """Debian's `mn`, with a remote controller and the userspace datapath."""
+    """Debian's `mn`, with a remote controller and the sandbox's datapath."""
 
     def __init__(self, sandbox, arguments):
         self._sandbox = sandbox
         controller = [] if "--controller" in arguments else ["--controller", "remote,ip=127.0.0.1,port=6653"]
-        mn = _words([STOCK_MN, "--switch", "ovs,datapath=user", *controller, *arguments])
+        switch = ["--switch", "ovs,datapath=user"] * (sandbox.datapath == "netdev")
+        mn = _words([STOCK_MN, *switch, *controller, *arguments])
         # After an error mn deletes /tmp/*.log and /tmp/*.out, so it gets a /tmp of its own.
         private_tmp = f"mount -t tmpfs tmpfs /tmp && exec {shlex.join(mn)}"
         self.process = sandbox.start(["unshare", "--mount", "sh", "-c", private_tmp])
         self.process.expect("mininet> ", timeout=60)
         self.pids = dict(re.findall(r"<\w*Host (\S+): .* pid=(\d+)>", self.cli("dump")))
-        for host in self.pids:  # TCP hangs on the userspace datapath while checksums are offloaded
-            self.run(host, f"ethtool -K {host}-eth0 tx off")
+        for host in self.pids:
+            self.run(host, f"ethtool -K {host}-eth0 tx {sandbox.offloading}")
 
     def cli(self, line, timeout=60):
         """Type a line at the prompt, and return what it printed."""
@@ -148,6 +150,9 @@ class Sandbox:
         self._holder.expect("up\n")
         self._prefix = entering(_children(self._holder.popen.pid)[0])
         self._started = []
+        has_module = not self.run("ovs-dpctl add-dp probe && ovs-dpctl del-dp probe", check=False).returncode
+        # TCP hangs on the userspace datapath while checksums are offloaded.
+        self.datapath, self.offloading = ("system", "on") if has_module else ("netdev", "off")
 
     def run(self, command, timeout=30, check=True):
         """Run a command to its end, and return its CompletedProcess."""

@@ -99,7 +99,8 @@ class Machines:
     def _wire_switches(self):
         steps, changes = ["set -e"], []
         for bridge in ("core", "a", "b"):
-            changes += [f"add-br {bridge}", f"set bridge {bridge} datapath_type=netdev fail_mode=secure"]
+            settings = f"datapath_type={self.sandbox.datapath} fail_mode=secure"
+            changes += [f"add-br {bridge}", f"set bridge {bridge} {settings}"]
         for name in "ab":
             steps += [f"ip link add {name}-core up type veth peer core-{name}; ip link set core-{name} up"]
             changes += [f"add-port {name} {name}-core", f"add-port core core-{name}"]

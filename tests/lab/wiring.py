@@ -83,7 +83,8 @@ class Wiring:
         self._changes = []  # to Open vSwitch, for the next `apply`
 
     def switch(self, name, *settings):
-        self._changes += [f"add-br {name}", f"set bridge {name} datapath_type=netdev {' '.join(settings)}"]
+        settings = " ".join([f"datapath_type={self.sandbox.datapath}", *settings])
+        self._changes += [f"add-br {name}", f"set bridge {name} {settings}"]
 
     def controlled(self, *names):
         for name in names:
@@ -98,7 +99,8 @@ class Wiring:
         host = Host(self.sandbox, number)
         self.run(f"ip link add {host.port} up type veth peer name eth0 address {host.mac} netns {host.pid}")
         host.run(
-            f"echo {int(not ipv6)} >/proc/sys/net/ipv6/conf/eth0/disable_ipv6; ethtool -K eth0 tx off;"
+            f"echo {int(not ipv6)} >/proc/sys/net/ipv6/conf/eth0/disable_ipv6;"
+            f"ethtool -K eth0 tx {self.sandbox.offloading};"
             "ip link set lo up; ip link set eth0 up;" + f"ip addr add {host.ip}/24 dev eth0" * address
         )
         self._changes.append(f"add-port {switch} {host.port}" + f" tag={tag}" * bool(tag))
