@@ -1,5 +1,6 @@
 """Follows each device's DHCP exchanges, and binds what a trusted server gives it."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from floodward.state import Device
 
 ANSWER_WITHIN_S = 0.5  # for the holder of an address that the server has given to another
 MAX_WISHES = 16
+# A server keeps an address for each client identifier. A healthy device may have a new one at each boot.
+NEW_IDENTIFIER_EVERY_S, IDENTIFIER_BURST = 3600, 16
 _ETHERNET_ID = b"\x01"  # a client identifier that is a MAC (RFC 2132, 9.14)
 
 
@@ -28,6 +31,16 @@ class _Client:
     client_id: bytes | None = None
     offered: str | None = None
     wishes: set[str] = field(default_factory=set)  # addresses that it named before any server did
+    identifiers: deque[bytes | None] = field(default_factory=lambda: deque(maxlen=IDENTIFIER_BURST))
+    rested: float = 0  # when its whole burst of new identifiers is available again
+
+    def may_use(self, client_id: bytes | None, now: float) -> bool:
+        if client_id not in self.identifiers:
+            if self.rested - now > (IDENTIFIER_BURST - 1) * NEW_IDENTIFIER_EVERY_S:
+                return False
+            self.rested = max(self.rested, now) + NEW_IDENTIFIER_EVERY_S
+            self.identifiers.append(client_id)
+        return True
 
     def wished_for(self, address: str) -> bool:
         return address in self.wishes or len(self.wishes) >= MAX_WISHES
@@ -42,18 +55,20 @@ class Leases:
         self._identified: dict[bytes, str] = {}  # by client identifier: the MAC that got a lease with it
         self._grants: dict[str, _Grant] = {}  # by MAC: not bound yet
 
-    def request(self, device: Device, message: dhcp.Message, vlan: int) -> bool:
-        """Whether the server may hear it: a client speaks only for itself."""
+    def vet(self, device: Device, message: dhcp.Message, vlan: int, now: float) -> str | None:
+        """Take note of a request, or say why the server may not hear it."""
         if message.is_answer or message.mac != device.mac or self._is_anothers(message.client_id, device):
-            return False
+            return "it names another client"
         client = self._clients.setdefault(device.mac, _Client())
+        if not client.may_use(message.client_id, now):
+            return "it keeps making up client identifiers, which would use up the server's addresses"
         client.transaction, client.vlan = message.transaction, vlan
         if client.client_id != message.client_id:
             self._drop_identifier(device.mac)
             client.client_id = message.client_id
         if message.address and message.address != client.offered and not client.wished_for(message.address):
             client.wishes.add(message.address)
-        return True
+        return None
 
     def release(self, device: Device, message: dhcp.Message) -> None:
         if message.kind == dhcp.RELEASE and message.address and message.address in device.leases:

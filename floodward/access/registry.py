@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 
+from floodward.access.addresses import is_device_address
 from floodward.access.bindings import Bindings
 from floodward.access.claims import Claim, Outcome
 from floodward.access.index import Index
@@ -21,6 +22,8 @@ WATCHED_AFTER_S = 3600
 DEPARTED_AFTER_S = 24 * 3600
 CALLED_AT_ONCE = 8  # each one's rules are sent again, while held packets wait
 ROAMS_EVERY_S = 1
+# A gateway in use speaks within minutes. Without an end, a forger behind an uplink could oust any device.
+CONTESTED_FOR_S = 3600
 
 
 def name_for(mac: str, digits: int = 12) -> str:
@@ -82,6 +85,12 @@ class Registry:
         is_in_doubt = holder.mac in self._unheard and holder.may_readdress and not holder.session
         return is_in_doubt and newcomer.admitted and newcomer.present and newcomer.place == holder.place
 
+    def may_be_copy(self, device: Device, address: str, now: float) -> bool:
+        """An uplink has heard its MAC with this address. An echo has its own, and a forger another's."""
+        is_contested = device.standing == "enrolled" and now - device.enrolled < CONTESTED_FOR_S
+        is_claimed = self.owner(address) or self.outsiders.hold(address, device.mac, now)
+        return is_contested and is_device_address(address) and not is_claimed
+
     def start(self, inventory: list[Device] | None) -> None:
         """Index what was remembered. An inventory, if there is one, replaces the previous one."""
         if inventory is not None:
@@ -142,7 +151,7 @@ class Registry:
         if not is_in_place:
             self._move(device, claim.place)
         if not device.admitted and now < self.enrol_until and self._may_enrol(claim.place):
-            device.standing, device.moved_from = "enrolled", None
+            device.standing, device.moved_from, device.enrolled = "enrolled", None, now
             self._let_in(device)
         outcome = self.bindings.judge(device, claim, now)
         is_open = outcome in (Outcome.UNPROVEN, Outcome.UNCHECKED)

@@ -82,8 +82,8 @@ def _tuned(training: Training) -> "Model":
 
 
 def _default(training: Training) -> "Model":
+    from floodward.console.files import marked_mistakes
     from floodward.learn.default import train_default
-    from floodward.learn.material import marked_mistakes
 
     if training.all_features:
         raise FloodwardError("--all-features is not for the default recipe, which learns from packets.")

@@ -2,20 +2,28 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from floodward import state
-from floodward.state import Allowed, Case, Report, Status, Store, Stranger, XssAlert
+from floodward.state import Allowed, Ban, Case, Device, Report, Status, Store, Stranger, XssAlert
 from floodward.state.schema import as_json, from_json
 
 MAX_CASES = 512
 MAX_ALERTS = 256
 
 log = logging.getLogger(__name__)
+
+
+def case_of(
+    ban: Ban, subdomain: str, devices: Mapping[str, Device], monitored: bool = False, model: str = ""
+) -> Case:
+    device = devices.get(ban.mac or "")
+    port = device.place.name if device and device.place else None
+    return Case(subdomain, ban, device.name if device else None, port, monitored, model)
 
 
 class Casebook:

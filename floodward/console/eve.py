@@ -13,16 +13,18 @@ from typing import Any
 import msgspec
 
 from floodward import home
+from floodward.access.addresses import is_ipv6
 from floodward.console.files import EVE
 from floodward.packets.batch import ICMP, ICMPV6, TCP, UDP
-from floodward.state import FOREVER, MANUAL, Case, XssAlert
+from floodward.state import FOREVER, MANUAL, Ban, Case, XssAlert
 from floodward.state.database import UNPUBLISHED
+from floodward.state.reports import Packet
 
 VERSION = 1
 MAX_BYTES = 16 << 20
 OLDER_FILES = 4
 
-_PROTOCOLS = {TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}
+_PROTOCOLS = {0: "IP", TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}
 # Descriptions and priorities as in Suricata's classification.config.
 _FLOOD = ("Attempted Denial of Service", 2)
 _SCAN = ("Detection of a Network Scan", 3)
@@ -54,10 +56,32 @@ def _alert(attack: str, is_blocked: bool, classification: tuple[str, int]) -> Fi
     }
 
 
+def _flow_of(case: Case) -> Fields:
+    """Readers expect both ends and a protocol in every alert, so "any" is written out."""
+    ban, packet = case.ban, case.packet or _packet_in(case.ban)
+    has_ports = packet.protocol in (TCP, UDP) and (packet.source_port or packet.target_port)
+    return {
+        "src_ip": ban.source or packet.source,
+        "src_port": packet.source_port if has_ports else None,
+        "dest_ip": ban.target or packet.target,
+        "dest_port": packet.target_port if has_ports else None,
+        "proto": _PROTOCOLS.get(packet.protocol, f"{packet.protocol:03}"),
+    }
+
+
+def _packet_in(ban: Ban) -> Packet:
+    """As far as its rule describes one. The rest is zero."""
+    numbers = {field: value for field, value in ban.match.items() if isinstance(value, int)}
+    source_port, target_port = (
+        numbers.get(f"tcp_{end}", numbers.get(f"udp_{end}", 0)) for end in ("src", "dst")
+    )
+    anyone = "::" if is_ipv6(ban.source or ban.target or "") else "0.0.0.0"
+    return Packet(numbers.get("ip_proto", 0), anyone, source_port, anyone, target_port)
+
+
 def _of_block(case: Case) -> Fields:
-    ban, packet = case.ban, case.packet
+    ban = case.ban
     is_scan = any(word in ban.attack for word in _SCAN_WORDS)
-    has_ports = packet and packet.protocol in (TCP, UDP) and (packet.source_port or packet.target_port)
     details = {
         "version": VERSION,
         "block_id": ban.id if ban.until > ban.since else None,
@@ -72,11 +96,7 @@ def _of_block(case: Case) -> Fields:
         "flow_id": int(ban.id, 16),
         "in_iface": case.port,
         "event_type": "alert",
-        "src_ip": ban.source or (packet and packet.source),
-        "src_port": packet.source_port if packet and has_ports else None,
-        "dest_ip": ban.target or (packet and packet.target),
-        "dest_port": packet.target_port if packet and has_ports else None,
-        "proto": _PROTOCOLS.get(packet.protocol, f"{packet.protocol:03}") if packet else None,
+        **_flow_of(case),
         "alert": _alert(
             ban.attack, not case.monitored, _OTHER if ban.attack == MANUAL else _SCAN if is_scan else _FLOOD
         ),

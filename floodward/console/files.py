@@ -47,3 +47,8 @@ def keep_mistake(folder: Path, block_id: str) -> None:
     content = evidence_path(folder, block_id).read_bytes()
     with _private_draft(folder / MISTAKES / f"{block_id}.pcap") as draft:
         draft.write_bytes(content)
+
+
+def marked_mistakes(top: Path) -> list[Path]:
+    """Of a lone controller and of named ones, even where a reset has removed the database."""
+    return sorted([*top.glob(f"{MISTAKES}/*.pcap"), *top.glob(f"*/{MISTAKES}/*.pcap")])

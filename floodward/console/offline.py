@@ -3,33 +3,43 @@
 import time
 from contextlib import closing
 
-from msgspec.structs import replace
-
 from floodward import state
+from floodward.access.allowlist import AllowList
 from floodward.access.bans import Bans
+from floodward.console import eve
+from floodward.console.casebook import Casebook, case_of
 from floodward.console.files import keep_mistake
+from floodward.console.orders import BlockOrders
 from floodward.console.view import View
-from floodward.state import Allowed, Ban, Case, Request, Store
+from floodward.state import Ban, Device, Request, Store
+
+
+class _OfflineOrders(BlockOrders):
+    def __init__(self, store: Store, subdomain: str) -> None:
+        self._folder = store.folder
+        bans = Bans(state.read(store.folder, Ban), time.time(), subdomain)
+        bans.changed = lambda ban: store.put(Ban, ban.key, bans.in_force.get(ban.key))
+        devices = {device.mac: device for device in state.read(store.folder, Device)}
+        super().__init__(subdomain, devices, bans, Casebook(store, subdomain), AllowList(()))
+
+    def obey(self, request: Request) -> None:
+        before = self._in_force()
+        self.carry_out(request)
+        after = self._in_force()
+        for block_id in before.keys() - after.keys():
+            self._book.amend(block_id, lifted=time.time())
+        for ban in (ban for block_id, ban in after.items() if block_id not in before):
+            self._book.put(case := case_of(ban, self._subdomain, self._devices))
+            eve.append(self._folder, case)
+
+    def _in_force(self) -> dict[str, Ban]:
+        return {ban.id: ban for ban in self._bans.in_force.values()}
+
+    def _mark_mistake(self, block_id: str) -> None:
+        keep_mistake(self._folder, block_id)
+        self._book.amend(block_id, mistake=True)
 
 
 def carry_out(view: View, request: Request) -> None:
-    name, now = view.status.subdomain, time.time()
     with closing(Store(view.folder)) as store:
-        bans = Bans(state.read(view.folder, Ban), now, name)
-        bans.changed = lambda ban: store.put(Ban, ban.key, bans.in_force.get(ban.key))
-        cases = {case.key: case for case in state.read(view.folder, Case)}
-        before = {ban.id for ban in bans.in_force.values()}
-        match request.action:
-            case "block":
-                bans.impose_by_hand(request, now)
-            case "unblock":
-                bans.pardon(request)
-            case "mistake":
-                for block_id in request.ids:
-                    keep_mistake(view.folder, block_id)
-                    store.put(Case, block_id, replace(cases[block_id], mistake=True))
-            case "allow" | "disallow":
-                record = Allowed(name, request.text, by_flag=False)
-                store.put(Allowed, record.key, record if request.action == "allow" else None)
-        for block_id in before.intersection(cases) - {ban.id for ban in bans.in_force.values()}:
-            store.put(Case, block_id, replace(cases[block_id], lifted=now))
+        _OfflineOrders(store, view.status.subdomain).obey(request)

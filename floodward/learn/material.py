@@ -61,11 +61,6 @@ def gather(paths: Sequence[Path], attackers: Sequence[Network]) -> Material:
     return material
 
 
-def marked_mistakes(state_dir: Path) -> list[Path]:
-    """The evidence of blocks that were marked as mistakes, at a lone controller or at named ones."""
-    return sorted([*state_dir.glob("mistakes/*.pcap"), *state_dir.glob("*/mistakes/*.pcap")])
-
-
 def _check_attackers(attackers: Sequence[Network], captures: list[LabelledCapture]) -> None:
     """A mistyped address would silently label the attack as harmless."""
     silent = list(attackers)

@@ -6,14 +6,14 @@ import time
 
 from os_ken.lib import hub
 
-from floodward.access.addresses import is_device_address, is_device_mac
+from floodward.access.addresses import is_device_address, is_device_mac, mac_bytes
 from floodward.access.dhcp import read_dhcp
 from floodward.access.leases import Leases
 from floodward.access.registry import Registry
-from floodward.openflow import pipeline
+from floodward.openflow import pipeline, probes
 from floodward.openflow.admission import describe
 from floodward.openflow.network import Network
-from floodward.openflow.pacing import Every, Notices
+from floodward.openflow.pacing import Allowance, Every, Notices
 from floodward.openflow.pipeline import Reason
 from floodward.openflow.questions import Question
 from floodward.state import Device
@@ -34,6 +34,7 @@ class Addressing:
         self._leases = Leases(registry)
         self._leases.probe, self._leases.refused = self._probe, self._report_conflict
         self._lease_upkeep, self._roll_call = Every(LEASES_EVERY_S), Every(ROLL_CALL_EVERY_S)
+        self._challenges = Allowance(per_s=10, burst=10)
         self._notices = Notices(log)
 
     def tick(self) -> None:
@@ -68,21 +69,37 @@ class Addressing:
             )
 
     def _meet_neighbour(self, question: Question) -> None:
-        if is_device_mac(question.source_mac):
-            if (copy := self._registry.devices.get(question.source_mac)) and not copy.admitted:
-                self._registry.forget(copy)  # or `approve --all` would give it the gateway's traffic
-            self._network.learn_neighbour(question.source_mac, question.place, question.vlan)
-            for address in (question.source, question.advertised):
-                if address and is_device_address(address):
-                    self._registry.outsiders.note(address, question.source_mac, time.time())
+        mac = question.source_mac
+        if not (question.is_discovery and is_device_mac(mac)):
+            return
+        namesake = self._registry.devices.get(mac)
+        if namesake and namesake.admitted and namesake.present:
+            if not self._exposes(question, namesake):
+                return
+            log.warning(
+                "forgot %s: its MAC answers for %s behind an uplink", describe(namesake), question.source
+            )
+        if namesake and (namesake.present or not namesake.admitted):
+            self._registry.forget(namesake)  # it has the gateway's traffic, or would after `approve --all`
+        self._network.learn_neighbour(mac, question.place, question.vlan)
+        for address in (question.source, question.advertised):
+            if address and is_device_address(address):
+                self._registry.outsiders.note(address, mac, time.time())
+
+    def _exposes(self, question: Question, device: Device) -> bool:
+        """Whether a device has the MAC of a neighbour that was silent while it enrolled."""
+        if not self._registry.may_be_copy(device, question.source, time.time()):
+            return False
+        is_answer = mac_bytes(probes.CONTROLLER_MAC) in question.frame
+        if not is_answer and self._challenges.take():
+            self._network.solicit(question.source, [question.place], [question.vlan])
+        return is_answer
 
     def _vet(self, device: Device, question: Question) -> None:
         message = read_dhcp(question.payload)
-        if message and not self._leases.request(device, message, question.vlan):
+        if message and (why := self._leases.vet(device, message, question.vlan, time.time())):
             if self._notices.due((Reason.LEASE_REQUEST, device.mac)):
-                log.warning(
-                    "%s a DHCP request from %s: it names another client", self._verb, describe(device)
-                )
+                log.warning("%s a DHCP request from %s: %s", self._verb, describe(device), why)
             return
         if not self._monitor:
             question.switch.emit(question.frame, pipeline.vetted(), question.place.port)

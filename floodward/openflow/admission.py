@@ -135,6 +135,8 @@ class Admission:
             self._fabric.probe([place])  # a loop looks the same
             full = f"the port has {MAX_PER_PORT} devices"
             why = full if outcome is Outcome.NO_ROOM else "that MAC belongs to a device on another port"
+            if device and device.place and self._registry.is_shared(device.place):
+                why += f". If it roams, start with --access-point {device.place.name},{place.name}"
             log.warning("%s %s on %s: %s", verb, claim.mac, place.name, why)
         elif outcome is Outcome.FORGED:
             why = "not its address"

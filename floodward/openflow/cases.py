@@ -13,7 +13,7 @@ from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.console import evidence
 from floodward.console.background import Background
-from floodward.console.casebook import MAX_CASES, Casebook
+from floodward.console.casebook import MAX_CASES, Casebook, case_of
 from floodward.console.evidence import Batch, RecentFrames
 from floodward.console.files import MAX_CAPTURES, evidence_path, keep_mistake
 from floodward.detect.blocks import Block
@@ -72,7 +72,7 @@ class Cases:
         self._deciding: dict[str, Batch] = {}
         self._inquiries: deque[_Inquiry] = deque()
         for ban in list(bans.in_force.values())[-MAX_CASES:]:
-            if ban.id not in book.cases:  # it was made while no controller ran, or just before a kill
+            if ban.id not in book.cases:  # it was made just before a kill
                 book.put(self._case_of(ban))
             elif ban.attack == MANUAL:  # it rests in monitor mode
                 book.amend(ban.id, monitored=settings.monitor)
@@ -140,10 +140,8 @@ class Cases:
         self._background.close()
 
     def _case_of(self, ban: Ban) -> Case:
-        device = self._registry.devices.get(ban.mac or "")
-        port = device.place.name if device and device.place else None
-        name = device.name if device else None
-        return Case(self._settings.name, ban, name, port, self._settings.monitor, self._models.name)
+        settings = self._settings
+        return case_of(ban, settings.name, self._registry.devices, settings.monitor, self._models.name)
 
     def _open(self, block_id: str) -> None:
         case = self._unopened.pop(block_id)

@@ -123,9 +123,11 @@ def edge(lane: Lane, port: int, is_uplink: bool) -> Iterator[Rule]:
         yield Rule(ADMIT, 20, {"in_port": port, **match}, (lane.enter(),), goto=BLOCK)
 
 
-def not_from(uplink: int, mac: str, addresses: Iterable[str]) -> Iterator[Rule]:
-    """Keep outsiders from posing as a device."""
-    poses: list[Fields] = [{"eth_src": mac}]
+def not_from(uplink: int, mac: str, addresses: Iterable[str], is_enrolled: bool) -> Iterator[Rule]:
+    """Keep outsiders from posing as a device. One that was enrolled may itself pose as an outsider."""
+    report = ask(Reason.OUTSIDE_NEIGHBOUR) if is_enrolled else ()
+    yield Rule(ADMIT, 40, {"in_port": uplink, "eth_src": mac}, report)
+    poses: list[Fields] = []
     for address in addresses:
         poses += _sources(address)
         if is_ipv6(address):

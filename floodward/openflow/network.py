@@ -180,7 +180,9 @@ class Network:
         if device and device.admitted and (device.present or device.fixed) and not self._settings.monitor:
             for uplink in self.uplinks:
                 if uplink.switch == switch.id:
-                    yield from entry.not_from(uplink.port, mac, device.addresses)
+                    yield from entry.not_from(
+                        uplink.port, mac, device.addresses, device.standing == "enrolled"
+                    )
 
     def _vlan_rules(self, switch: Switch) -> Iterator[Rule]:
         for port, vlan in self._untagged_ports(switch).items():

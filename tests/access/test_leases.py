@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from floodward.access import bindings, dhcp
 from floodward.access.claims import Outcome
 from floodward.access.dhcp import Message, read_dhcp
-from floodward.access.leases import Leases
+from floodward.access.leases import IDENTIFIER_BURST, NEW_IDENTIFIER_EVERY_S, Leases
 from floodward.state import Device
 from tests.access.test_registry import ONE, TWO, A, B, speak, started
 
@@ -41,9 +41,9 @@ class Network:
         for mac, place in zip((A, B), places, strict=True):
             speak(self.registry, mac, place, None)
 
-    def ask(self, mac, kind, address=None, client_id=None):
+    def ask(self, mac, kind, address=None, client_id=None, now=2):
         message = Message(False, kind, b"xid1", mac, address, client_id, 0)
-        return self.leases.request(self.registry.devices[mac], message, 0)
+        return not self.leases.vet(self.registry.devices[mac], message, 0, now)
 
     def answer(self, mac, kind, address, now, transaction=b"xid1"):
         self.leases.answer(Message(True, kind, transaction, mac, address, None, 100), now)
@@ -69,11 +69,20 @@ def test_only_the_answer_to_a_request_binds():
     assert net.holder(3) == A
 
 
+def test_made_up_identifiers_cannot_use_up_a_pool():
+    net = Network()
+    heard = [net.ask(A, DISCOVER, client_id=b"%d" % number) for number in range(300)]
+    assert heard.count(True) == IDENTIFIER_BURST
+    assert net.ask(A, REQUEST, client_id=b"0") and net.ask(B, DISCOVER, client_id=b"new")
+    later = [net.ask(A, DISCOVER, client_id=one, now=2 + NEW_IDENTIFIER_EVERY_S) for one in (b"x", b"y")]
+    assert later == [True, False]
+
+
 def test_a_request_in_anothers_name_is_refused():
     net = Network()
     net.lease(A, client_id=b"lamp")
     assert not net.ask(B, REQUEST, client_id=b"lamp")
-    assert not net.leases.request(net.registry.devices[B], Message(False, REQUEST, b"", A, None, None, 0), 0)
+    assert net.leases.vet(net.registry.devices[B], Message(False, REQUEST, b"", A, None, None, 0), 0, 2)
     assert net.ask(B, REQUEST, client_id=b"camera")
 
 

@@ -196,6 +196,27 @@ def test_the_mac_of_an_outsider_that_still_answers_is_not_enrolled():
     assert not registry.devices
 
 
+@pytest.mark.parametrize(
+    ("address", "now", "is_approved", "doubted"),
+    [
+        ("10.0.0.77", 2, False, True),
+        ("10.0.0.77", 2, True, False),
+        ("10.0.0.77", 2 + limits.CONTESTED_FOR_S, False, False),
+        ("10.0.0.1", 2, False, False),
+        ("10.0.0.3", 2, False, False),
+        ("0.0.0.0", 2, False, False),
+    ],
+    ids=["a gateway", "approved", "long ago", "an echo", "a known outsider", "a probe"],
+)
+def test_only_an_unknown_outsider_puts_a_newly_enrolled_mac_in_doubt(address, now, is_approved, doubted):
+    registry = started()
+    speak(registry, A, ONE, "10.0.0.1")
+    registry.outsiders.note("10.0.0.3", C, 1)
+    if is_approved:
+        registry.approve(A)
+    assert registry.may_be_copy(registry.devices[A], address, now) == doubted
+
+
 def test_an_absent_devices_address_is_given_again_with_a_clean_record():
     registry = started()
     speak(registry, A, ONE, "10.0.0.1")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from floodward import state
 from floodward.cli import main
+from floodward.console.files import marked_mistakes
 from floodward.state import Ban, Case, Device, Status, Store
 from floodward.state.reports import Feature, Vote
 
@@ -92,6 +93,22 @@ def test_a_mistake_keeps_its_evidence(run, tmp_path):
     (marked,) = run("mistake", BAN.id, "--json")["blocks"]
     assert (marked["state"], marked["mistake"]) == ("lifted", True)
     assert (tmp_path / f"a/mistakes/{BAN.id}.pcap").read_bytes() == b"frames"
+    run("reset")
+    assert [path.stem for path in marked_mistakes(tmp_path)] == [BAN.id]
+
+
+@pytest.mark.parametrize("who", ["camera", "10.0.0.0/30", MAC])
+def test_allowing_lifts_the_blocks_that_it_covers(run, tmp_path, who):
+    assert {one["id"] for one in run("allow", who, "--json")["blocks"]} == {BAN.id, NARROW.id}
+    assert keys_left(tmp_path) == {"crowd"}
+    assert run("explain", BAN.id, "--json")["state"] == "lifted"
+
+
+def test_a_block_made_by_hand_is_an_alert_and_ends_the_one_before(run, tmp_path):
+    (made,) = run("block", "camera", "--json")["blocks"]
+    alert = json.loads((tmp_path / "a/eve.json").read_text())
+    assert (alert["floodward"]["block_id"], alert["floodward"]["device"]) == (made["id"], "camera")
+    assert run("explain", BAN.id, "--json")["state"] == "lifted"
 
 
 def test_the_allow_list_is_checked_and_outlasts_a_reset(run):

@@ -68,6 +68,20 @@ def test_eve_has_one_line_in_suricatas_format_for_each_alert(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("changes", "flow"),
+    [
+        ({"attack": "manual", "target": None}, ["10.0.0.1", "0.0.0.0", None, "IP"]),
+        ({"attack": "manual", "source": "fd00::1", "target": None}, ["fd00::1", "::", None, "IP"]),
+        ({"source": None, "match": {"ip_proto": 17, "udp_dst": 53}}, ["0.0.0.0", "10.0.0.2", 53, "UDP"]),
+    ],
+)
+def test_an_alert_without_a_packet_describes_its_rule(tmp_path, changes, flow):
+    eve.append(tmp_path, replace(CASE, ban=replace(BAN, **changes), packet=None))
+    line = json.loads((tmp_path / "eve.json").read_text())
+    assert [line.get(key) for key in ("src_ip", "dest_ip", "dest_port", "proto")] == flow
+
+
 def test_other_users_cannot_read_the_requests_in_alerts(tmp_path, monkeypatch):
     monkeypatch.setattr(eve, "MAX_BYTES", 1000)
     with closing(Store(tmp_path)):

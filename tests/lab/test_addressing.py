@@ -201,6 +201,29 @@ def test_no_device_takes_the_gateways_address_or_mac(home):
     assert home.lamp.reaches(INTERNET)
 
 
+def test_a_copy_of_a_silent_gateways_mac_loses_it_once_the_gateway_speaks(home, eventually):
+    net, copy = home.net, SimpleNamespace(mac="02:00:00:00:00:77")
+    home.router.run(
+        "sysctl net.ipv6.conf.default.disable_ipv6=1 net.ipv4.conf.all.arp_ignore=1;"
+        f"ip link add link eth0 silent address {copy.mac} up type macvlan;"
+        "ip addr add 10.0.0.88/32 dev silent;"
+        f"ip route add {home.camera.ip} dev silent"
+    )
+    home.late.send(announcement(copy, "10.0.0.89", copy.mac))
+    eventually(lambda: copy.mac in net.flows("s1", "table=0,in_port=p1"))
+    for address in ("10.0.0.89", "10.0.0.87"):  # an echo, and a forger who does not answer
+        home.router.send(announcement(copy, address, copy.mac))
+    assert home.lamp.reaches(INTERNET)
+    assert net.status(copy) == "admitted"
+
+    assert home.camera.reaches("10.0.0.88")
+    net.controller.expect(f"forgot .*{copy.mac}.* answers for 10.0.0.88")
+    home.rogue.send(announcement(copy, "10.0.0.89", copy.mac))
+    net.controller.expect(f"refused {copy.mac} on p4")
+    assert net.device(copy) is None
+    home.router.run("ip link del silent; sysctl net.ipv4.conf.all.arp_ignore=0")
+
+
 def test_a_device_has_several_ipv6_addresses(home, eventually):
     net, camera = home.net, home.camera
     advertised = "fd00::ff:fe00:3"
