@@ -22,7 +22,8 @@ from floodward import linux
 from floodward.errors import FloodwardError
 from floodward.openflow import pipeline, rules
 from floodward.openflow.pacing import Allowance, Notices
-from floodward.web.guard import Guard, Outcome
+from floodward.web.guard import Guard
+from floodward.web.outcome import Outcome
 from floodward.web.segments import CLIENT, Segment
 from floodward.web.selection import unpack
 from floodward.xss.judge import Judge

@@ -18,7 +18,7 @@ from floodward.web.values import (
     count_controls,
 )
 from floodward.xss.fields import Field
-from floodward.xss.prefilter import is_plain
+from floodward.xss.plain import is_plain
 
 # A compressed body may give the model this much to read, and this many times its own size.
 UNPACKED_ALLOWANCE, UNPACKED_RATIO = 1 << 20, 32
@@ -90,20 +90,15 @@ class _Sniffed:
     def size(self) -> int:
         return self._reader.size if self._reader else 0
 
-    def feed(self, data: bytes) -> list[Field]:
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
         if self._start is None:
-            return self._reader.feed(data) if self._reader else []
-        self._start = (self._start + data).lstrip(_LEADING)
-        if len(self._start) < _SNIFFED:
-            return []
-        start, self._start = self._start, None
-        self._reader = _reader_for(self._label, start[:_SNIFFED])
-        return self.feed(start)
-
-    def flush(self) -> list[Field]:
-        if self._start and (reader := _reader_for(self._label, self._start)):
-            return reader.feed(self._start) + reader.flush()
-        return self._reader.flush() if self._reader else []
+            return self._reader.feed(data, ends) if self._reader else []
+        start = self._start = (self._start + data).lstrip(_LEADING)
+        is_sure = len(start) >= _SNIFFED
+        reader = _reader_for(self._label, start[:_SNIFFED]) if is_sure or (ends and start) else None
+        if is_sure:
+            self._start, self._reader = None, reader
+        return reader.feed(start, ends) if reader else []
 
 
 class _EachOf:
@@ -114,11 +109,8 @@ class _EachOf:
     def size(self) -> int:
         return sum(reader.size for reader in self._readers)
 
-    def feed(self, data: bytes) -> list[Field]:
-        return [field for reader in self._readers for field in reader.feed(data)]
-
-    def flush(self) -> list[Field]:
-        return [field for reader in self._readers for field in reader.flush()]
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
+        return [field for reader in self._readers for field in reader.feed(data, ends)]
 
 
 class _Unpacked:
@@ -133,11 +125,11 @@ class _Unpacked:
     def size(self) -> int:
         return _ZLIB_STATE + self._reader.size
 
-    def feed(self, data: bytes) -> list[Field]:
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
         fields = []
         self._allowance = min(self._allowance, UNPACKED_ALLOWANCE) + UNPACKED_RATIO * len(data)
         while not self._is_broken and ((piece := self._unpack(data)) or data):
-            every = self._reader.feed(piece)
+            every = self._reader.feed(piece, False)
             found = [field for field in dict.fromkeys(every) if not is_plain(field[1])]
             self._allowance -= _FIELD_COST * len(every) + sum(len(value) for _, value in found)
             if self._allowance < 0:
@@ -146,7 +138,7 @@ class _Unpacked:
             data = self._zlib.unconsumed_tail
             if self._zlib.eof:  # gzip may go on with another member
                 data, self._zlib = self._zlib.unused_data, zlib.decompressobj(self._window_bits)
-        return fields
+        return fields + self._reader.feed(b"", True) if ends else fields
 
     def _unpack(self, data: bytes) -> bytes:
         before = self._zlib.copy()
@@ -163,9 +155,6 @@ class _Unpacked:
             pass
         return bytes(unpacked)
 
-    def flush(self) -> list[Field]:
-        return self._reader.flush()
-
 
 class _Multipart:
     """Text fields, and the names of files. From where it is malformed, the rest is a form."""
@@ -181,17 +170,17 @@ class _Multipart:
     def size(self) -> int:
         return WINDOW + (self._reader.size if self._reader else 0)
 
-    def feed(self, data: bytes) -> list[Field]:
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
         fields: list[Field] = []
         if self._parser and data:
             try:
                 for event in self._parser.parse(data):
                     fields += self._follow(event)
             except MultipartError:
-                fields += self.flush()
+                fields += self._end_part()
                 self._parser, self._reader, data = None, Form(), self._recent + data
             self._recent = (self._recent + data)[-OVERLAP:]
-        return fields + self._reader.feed(data) if self._reader and not self._parser else fields
+        return fields + self._reader.feed(b"" if self._parser else data, ends) if self._reader else fields
 
     def _follow(self, event: MultipartSegment | bytes | bytearray | None) -> list[Field]:
         if isinstance(event, MultipartSegment):
@@ -204,13 +193,13 @@ class _Multipart:
             self._end_of_part = b""
             return [(name, name), (name, file_name)]
         if event is None:
-            fields, self._reader = self.flush(), None
-            return fields
+            return self._end_part()
         seen = self._end_of_part + event
         if b"\n--" + self._boundary in seen:
             raise MultipartError("a boundary after a bare line feed, which some servers accept")
         self._end_of_part = seen[-len(self._boundary) - 2 :]
-        return self._reader.feed(bytes(event)) if self._reader else []
+        return self._reader.feed(bytes(event), False) if self._reader else []
 
-    def flush(self) -> list[Field]:
-        return self._reader.flush() if self._reader else []
+    def _end_part(self) -> list[Field]:
+        reader, self._reader = self._reader, None
+        return reader.feed(b"", True) if reader else []

@@ -8,7 +8,8 @@ import numpy as np
 from floodward.kernel import Array
 from floodward.packets.batch import Frames
 from floodward.web.findings import Finding
-from floodward.web.guard import Guard, Outcome
+from floodward.web.guard import Guard
+from floodward.web.outcome import Outcome
 from floodward.web.selection import AS_CLIENT, AS_SERVER, Selector, unpack
 from floodward.xss.judge import Judge
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import starmap
 
 from floodward.packets.batch import ACK, FIN, RST, SYN, URG
 from floodward.web import segments
-from floodward.web.connections import Connection, Connections
+from floodward.web.connections import Connection, Connections, Key
 from floodward.web.findings import EVASION, XSS, Finding, finding_in
 from floodward.web.fragments import Fragments
 from floodward.web.heads import Request
+from floodward.web.outcome import Outcome, Reset
 from floodward.web.requests import Found, Requests
 from floodward.web.segments import Segment, reassembled
 from floodward.web.stream import Conflict, Stream, Unchecked
@@ -18,30 +18,21 @@ from floodward.web.values import Unreadable
 from floodward.xss.judge import Judge
 
 MAX_RESETS = 4  # for one connection: the first may be lost
-_SYN_ACK = SYN | ACK
+_SYN_ACK, _ACK_RST, _FIN_RST = SYN | ACK, ACK | RST, FIN | RST
 _UNPACKING_COST = 2048  # in bytes of a budget, for each step
 _SLICE = 2048  # bytes read between two looks at the budget
 
 
-class Reset(NamedTuple):
-    segment: Segment  # from the client
-    for_client: bytes
-    for_server: list[bytes]
-
-
-@dataclass
-class Outcome:
-    """A waiting frame that is not named here is dropped, or is a fragment that waits for the others."""
-
-    released: list[Segment] = field(default_factory=list)
-    postponed: list[Segment] = field(default_factory=list)  # to be given again, before their client's others
-    resets: list[Reset] = field(default_factory=list)
-    findings: list[tuple[Finding, bool]] = field(default_factory=list)  # and whether it was stopped
-    requests: int = 0
-    past_limits: int = 0  # segments dropped and connections forgotten
+def _only_acknowledges(segment: Segment) -> bool:
+    return segment.from_server and not segment.flags & (SYN | FIN | RST)
 
 
 class Guard:
+    """It puts the segments of many connections in order, then reads them all, and then judges them all.
+
+    A processor runs these three short loops faster than one long one.
+    """
+
     def __init__(self, judge: Judge, ports: Collection[int]) -> None:
         self._judge = judge
         self._ports = frozenset(ports)
@@ -49,21 +40,27 @@ class Guard:
         self._fragments = Fragments()
         self._outcome = Outcome()
         self._budget = math.inf
+        self._to_read: dict[Key, tuple[Connection, Segment]] = {}
 
     def inspect(self, batch: list[Segment], budget: float = math.inf) -> Outcome:
         """Once about `budget` bytes have been read and judged, the rest is postponed."""
         outcome = self._outcome = Outcome()
-        self._budget = budget
-        for position, segment in enumerate(batch):
+        self._budget, self._to_read = budget, {}
+        passed, rest = [], iter(batch)
+        for segment in rest:
+            if segment.fragment_size or (segment.key in self._to_read and not _only_acknowledges(segment)):
+                passed += self._read_all()
             if self._budget <= 0:
-                outcome.postponed += batch[position:]
+                rest = iter([segment, *rest])
                 break
             if segment.from_server:
                 self._hear_server(segment)
             elif segment.fragment_size:
-                self._add_fragment(segment)
-            elif (passed := self._hear_client(segment)) and segment.waits:
-                outcome.released.append(passed)
+                passed += self._add_fragment(segment)
+            elif at_once := self._hear_client(segment):
+                passed.append(at_once)
+        outcome.released = [segment for segment in passed + self._read_all() if segment.waits]
+        outcome.postponed += rest
         return outcome
 
     def finish(self) -> Outcome:
@@ -74,62 +71,113 @@ class Guard:
             self._judge_remains(connection)
         return outcome
 
-    def _add_fragment(self, fragment: Segment) -> None:
+    def _add_fragment(self, fragment: Segment) -> list[Segment]:
+        """The fragments that may go on."""
         if not (datagram := self._fragments.add(fragment)):
-            return
-        pieces, tcp = datagram.pieces, datagram.tcp()
-        if tcp and (segment := reassembled(fragment, tcp)).port_numbers()[1] in self._ports:
-            pieces = datagram.renumbered() if self._hear_client(segment) else []
-        self._outcome.released += [piece for piece in pieces if piece.waits]
+            return []
+        if (tcp := datagram.tcp()) and (segment := reassembled(fragment, tcp)).port_numbers()[
+            1
+        ] in self._ports:
+            return datagram.renumbered() if self._hear_client(segment) or self._read_all() else []
+        return datagram.pieces
 
     def _hear_server(self, segment: Segment) -> None:
-        key, flags = segment.key, segment.flags
+        key, flags, connections = segment.key, segment.flags, self._connections
         if flags & _SYN_ACK == _SYN_ACK:
-            self._connections.accepted(key, segment)
-        if flags & (ACK | RST) == ACK and (connection := self._connections.acknowledged(key, segment.ack)):
+            connections.accepted(key, segment)
+        if key not in connections.by_key:
+            return
+        if flags & _ACK_RST == ACK and (connection := connections.acknowledged(key, segment.ack)):
             if connection.last:
                 self._cross_holes(connection, connection.last)
-            self._charge(connection)
-        if flags & (FIN | RST):
-            self._connections.closed(key)
+            self._connections.charge(connection)
+        if flags & _FIN_RST:
+            connections.closed(key)
 
     def _hear_client(self, segment: Segment) -> Segment | None:
-        """The segment as it may go on."""
-        key, flags, waits = segment.key, segment.flags, segment.waits
-        if flags & URG and waits:  # a server takes the urgent byte out of the stream, or does not
+        """The segment, if it may go on without being read."""
+        flags = segment.flags
+        if flags & URG and segment.waits:  # a server takes the urgent byte out of the stream, or does not
             if segment.fragment_size:
                 return None
             segment = segments.without_urgency(segment)
-        if flags & RST or not segment.data:
-            if not (found := self._connections.find(key, segment.seq)):
+        if not (data := b"" if flags & RST else segment.data):
+            if not (found := self._connections.find(segment.key, segment.seq)):
                 return segment
             connection, at = found
             if flags & FIN and at < connection.closes_at:
                 connection.closes_at = at
             if flags & RST if connection.resets else not (connection.requests.is_midway or connection.unread):
                 if not connection.last:  # it has only now been opened
-                    self._charge(connection)
+                    self._connections.charge(connection)
                 return segment
-        elif found := self._connections.find_or_open(key, segment):
+        elif found := self._connections.find_or_open(segment.key, segment):
             connection, at = found
         else:
             self._outcome.past_limits += 1
             return None
-        passed = None if connection.resets and waits else self._follow(connection, segment, at)
-        if connection.resets and waits:
-            self._reset(connection, segment)
-            passed = None
-        self._charge(connection)
+        if (connection.resets and segment.waits) or not self._follow(connection, segment, at, data):
+            self._settle(connection, segment)
+        return None
+
+    def _follow(self, connection: Connection, segment: Segment, at: int, data: bytes) -> bool:
+        """Whether the segment has its place in the stream, and is to be read."""
+        stream, connection.last = connection.stream, segment
+        if data and at != stream.next:
+            if not (placed := self._place(connection, segment, at)):
+                return False
+            segment, data = placed
+        try:
+            connection.unread += stream.add(at, data)
+        except Unchecked:
+            self._outcome.past_limits += 1
+            if not segment.waits and at > stream.next:
+                self._cross_holes(connection, segment, regardless=True)
+            return False
+        except Conflict:
+            self._refuse(connection, segment, "two versions of the same bytes")
+            if segment.waits:
+                return False
+            connection.stream = Stream(at)  # both have gone on, so this version is judged as well
+            connection.unread += connection.stream.add(at, data)
+        if segment.flags & FIN:  # it may overtake data, and a false one may come first
+            connection.closes_at = min(connection.closes_at, at + len(data))
+        if not connection.unread:
+            self._cross_holes(connection, segment)
+        self._to_read[segment.key] = connection, segment
+        return True
+
+    def _read_all(self) -> list[Segment]:
+        """The segments that may go on."""
+        passed, waiting = [], self._to_read.values()
+        for (connection, segment), found in zip(waiting, list(starmap(self._read, waiting)), strict=True):
+            self._judge_values(connection, segment, found)
+            if not connection.unread or self._catch_up(connection, segment):
+                if segment.flags & RST or connection.stream.next >= connection.closes_at:
+                    self._judge_unfinished(connection, segment)
+                if not connection.resets:
+                    connection.passed = connection.stream.next
+                if not (connection.resets and segment.waits):
+                    passed.append(segment)
+            self._settle(connection, segment)
+        self._to_read.clear()
+        for evicted in self._connections.evict():
+            self._give_up(evicted)
         return passed
 
-    def _follow(self, connection: Connection, segment: Segment, at: int) -> Segment | None:
-        stream, data = connection.stream, b"" if segment.flags & RST else segment.data
-        connection.last = segment
-        if data and at < stream.start and stream.rewind(at):
+    def _settle(self, connection: Connection, segment: Segment) -> None:
+        if connection.resets and segment.waits:
+            self._reset(connection, segment)
+        self._connections.charge(connection)
+
+    def _place(self, connection: Connection, segment: Segment, at: int) -> tuple[Segment, bytes] | None:
+        """A segment that is out of order and its data, if they may be added."""
+        stream, data = connection.stream, segment.data
+        if at < stream.start and stream.rewind(at):
             connection.requests = Requests()
             connection.unread.clear()
             connection.passed = stream.next
-        if data and at > stream.next and not self._approach(connection, segment, at):
+        if at > stream.next and not self._approach(connection, segment, at):
             return None
         if len(data) == 1 and at == stream.next - 1 and (byte := stream.last_byte()) is not None:
             # A keep-alive may carry any byte in place of the last one (RFC 9293, 3.8.4).
@@ -138,30 +186,7 @@ class Guard:
                 if segment.fragment_size:
                     return None
                 segment = segments.with_only_byte(segment, byte)
-        try:
-            fresh = stream.add(at, data)
-        except Unchecked:
-            self._outcome.past_limits += 1
-            if not segment.waits and at > stream.next:
-                self._cross_holes(connection, segment, regardless=True)
-            return None
-        except Conflict:
-            self._refuse(connection, segment, "two versions of the same bytes")
-            if segment.waits:
-                return None
-            connection.stream = Stream(at)  # both have gone on, so this version is judged as well
-            fresh = connection.stream.add(at, data)
-        if not self._catch_up(connection, segment, fresh):
-            return None
-        if not fresh:
-            self._cross_holes(connection, segment)
-        if segment.flags & FIN:  # it may overtake data, and a false one may come first
-            connection.closes_at = min(connection.closes_at, at + len(data))
-        if segment.flags & RST or connection.stream.next >= connection.closes_at:
-            self._read(connection, segment, None)
-        if not connection.resets:
-            connection.passed = connection.stream.next
-        return segment
+        return segment, data
 
     def _approach(self, connection: Connection, segment: Segment, at: int) -> bool:
         """Whether a segment beyond a hole may be added. Only the server knows if it has that hole too."""
@@ -170,65 +195,63 @@ class Guard:
             return not segment.waits
         if stream.acked > stream.next:
             self._cross_holes(connection, segment)
-            if not self._catch_up(connection, segment, b""):
+            if not self._catch_up(connection, segment):
                 return False
         if (start := min(stream.acked, at)) > stream.next:
-            self._read(connection, segment, None)
+            self._judge_unfinished(connection, segment)
             stream.skip_to(start)
             connection.requests, connection.passed = Requests(), start
         return True
 
-    def _catch_up(self, connection: Connection, segment: Segment, fresh: bytes) -> bool:
+    def _catch_up(self, connection: Connection, segment: Segment) -> bool:
         """Whether all was read. The segment that fills a hole can bring megabytes with it."""
-        unread = connection.unread
-        if not unread and 0 < len(fresh) <= _SLICE:
-            self._budget -= len(fresh)
-            self._read(connection, segment, fresh)
-        else:
-            unread += fresh
-        while unread and not connection.resets:
+        while connection.unread and not connection.resets:
             if self._budget <= 0:
                 if not segment.fragment_size:
                     self._outcome.postponed.append(segment)
                 return False
-            data = bytes(unread[:_SLICE])
-            del unread[:_SLICE]
-            self._budget -= len(data)
-            self._read(connection, segment, data)
+            self._judge_values(connection, segment, self._read(connection, segment))
         return True
 
     def _cross_holes(self, connection: Connection, segment: Segment, regardless: bool = False) -> None:
         while not connection.unread and (fresh := connection.stream.skip_hole(regardless)):
             segment = segment._replace(waits=False)  # too late to stop
-            self._read(connection, segment, None)
+            self._judge_unfinished(connection, segment)
             connection.requests = Requests()
-            self._catch_up(connection, segment, fresh)
+            connection.unread += fresh
+            self._catch_up(connection, segment)
 
-    def _read(self, connection: Connection, segment: Segment, data: bytes | None) -> None:
-        """Without data, judge what is unfinished."""
-        if connection.is_response:
-            return
-        requests = connection.requests
-        before = requests.count
+    def _read(self, connection: Connection, segment: Segment) -> Found:
+        """The values in the next slice of what is unread."""
+        unread, requests = connection.unread, connection.requests
+        if not unread or connection.resets or self._budget <= 0:
+            return []
+        data, before = bytes(unread[:_SLICE]), requests.count
+        del unread[:_SLICE]
+        self._budget -= len(data)
         try:
-            found = requests.flush() if data is None else requests.feed(data)
+            found = [] if connection.is_response else requests.feed(data)
         except Unreadable as error:
             self._refuse(connection, segment, str(error))
-        else:
-            if data and requests.unread:
-                connection.unread[:0] = requests.unread
-                self._budget -= _UNPACKING_COST
-            self._judge_values(connection, segment, found)
+            found = []
+        if requests.unread:
+            unread[:0] = requests.unread
+            self._budget -= _UNPACKING_COST
         self._outcome.requests += requests.count - before
+        return found
+
+    def _judge_unfinished(self, connection: Connection, segment: Segment) -> None:
+        try:
+            self._judge_values(connection, segment, connection.requests.flush())
+        except Unreadable as error:
+            self._refuse(connection, segment, str(error))
 
     def _judge_values(self, connection: Connection, segment: Segment, found: Found) -> None:
-        score, threshold = self._judge.score, self._judge.threshold
+        judge = self._judge
         for request, fields in found:
             for name, value in () if request.is_reported else fields:
-                if value.isalnum():
-                    continue
                 self._budget -= len(value)
-                if (certainty := score(value)) >= threshold:
+                if (certainty := judge.score(value)) >= judge.threshold:
                     request.is_reported = True
                     self._report(
                         connection, segment, finding_in(segment, XSS, request.summary, name, value, certainty)
@@ -266,17 +289,16 @@ class Guard:
         )
         connection.unread.clear()
 
-    def _charge(self, connection: Connection) -> None:
-        for evicted in self._connections.charge(connection):
-            if not (evicted.last and evicted.is_midway):
-                continue
-            self._outcome.past_limits += 1
-            if not evicted.last.waits:
-                self._judge_remains(evicted)
-            elif evicted.stream.acked is not None:  # or its request could be finished unjudged
-                self._reset(evicted, evicted.last)
+    def _give_up(self, evicted: Connection) -> None:
+        if not (evicted.last and evicted.is_midway):
+            return
+        self._outcome.past_limits += 1
+        if not evicted.last.waits:
+            self._judge_remains(evicted)
+        elif evicted.stream.acked is not None:  # or its request could be finished unjudged
+            self._reset(evicted, evicted.last)
 
     def _judge_remains(self, connection: Connection) -> None:
         if connection.last and connection.is_midway:
             self._cross_holes(connection, connection.last, regardless=True)
-            self._read(connection, connection.last, None)
+            self._judge_unfinished(connection, connection.last)

@@ -8,11 +8,12 @@ import re
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
-from floodward.web.values import LONGEST_NAME, OVERLAP, WINDOW, Unreadable, is_legible, shortened_pair
+from floodward.web.values import LONGEST_NAME, OVERLAP, WINDOW, Unreadable, is_legible, shortened_pair, tail
 from floodward.xss.fields import Field, split_form, split_url
 
 LONGEST_FRAMING = 1024
 _SHOWN = 256
+_LINE_FEED = ord("\n")
 
 _FRAMING = frozenset(
     [b"content-length", b"content-type", b"content-encoding", b"transfer-encoding", b"upgrade"]
@@ -21,33 +22,30 @@ _WANTED = _FRAMING | {b"cookie", b"referer", b"user-agent", b"host"}
 _HEADER = re.compile(rb"([\w-]{1,%d})[ \t]*:" % LONGEST_NAME)
 # Small servers read past any other semicolon, and scripts are full of them.
 _NEXT_COOKIE = re.compile(rb";(?=[ \t]{0,8}[\w.%$:@\[\]-]{1,128}=)")
-# Words and numbers alone, as most cookies are, need not be taken apart.
-_BARE_COOKIES = re.compile(rb"[\w.-]{1,128}=[\w.-]*(?:; ?[\w.-]{1,128}=[\w.-]*)*")
 _VERSION = re.compile(rb"\sHTTP/[\d.]{1,3}\Z", re.IGNORECASE)
 
 
 class Request:
     """What is known of one request. Its `on_` methods are httptools' callbacks."""
 
-    __slots__ = ("fields", "framing", "host", "is_reported", "method", "path")
+    __slots__ = ("fields", "framing", "host", "is_reported", "method", "target")
     # httptools takes longer to miss a callback than to read a header.
     on_message_begin = on_headers_complete = on_body = on_message_complete = None
     on_chunk_header = on_chunk_complete = None
 
     def __init__(self) -> None:
-        self.method = self.path = self.host = b""
+        self.method = self.target = self.host = b""
         self.framing: dict[bytes, bytes] = {}  # the headers that say how to read the body
         self.fields: list[Field] = []  # not judged yet
         self.is_reported = False
 
     @property
     def summary(self) -> tuple[bytes, bytes, bytes]:
-        return self.method, self.host, self.path
+        return self.method, self.host, self.target.partition(b"?")[0]
 
     def on_url(self, target: bytes) -> None:
-        fields = split_url(target)
-        self.path = self.path or fields[0][1][:_SHOWN]
-        self.fields += fields
+        self.target = self.target or target[:_SHOWN]
+        self.fields += split_url(target)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if (name := name.lower()) not in _WANTED:
@@ -55,9 +53,8 @@ class Request:
         if name == b"user-agent":
             self.fields.append((b"User-Agent", value))
         elif name == b"cookie":
-            if not _BARE_COOKIES.fullmatch(value):
-                for key, part in split_form(_NEXT_COOKIE.sub(b"\n", value), b"\n"):
-                    self.fields.append((b"Cookie " + key, part))
+            for key, part in split_form(_NEXT_COOKIE.sub(b"\n", value), _LINE_FEED):
+                self.fields.append((b"Cookie " + key, part))
         elif name == b"host":
             self.host = value[:_SHOWN]
         elif name == b"referer":
@@ -80,7 +77,7 @@ def read_whole(head: bytes) -> Request | None:
     except HttpParserError:
         return None
     request.method = parser.get_method()
-    return request if request.path else None
+    return request if request.target else None
 
 
 class Lines:
@@ -132,10 +129,10 @@ class Lines:
         if not (header := _HEADER.match(line)):
             if is_legible(line):
                 self.request.fields.append((b"header", line))
-            return line[-OVERLAP:]
+            return tail(line)
         value = line[header.end() :]
         self.request.on_header(header[1], value.strip())
-        return header[1] + b":" + value[-OVERLAP:]
+        return header[1] + b":" + tail(value)
 
     def _read_request_line(self, line: bytes) -> bytes:
         method, target = [*line.split(None, 1), b"", b""][:2]
@@ -143,5 +140,5 @@ class Lines:
         self.request.fields.append((b"method", method))
         self.request.on_url(_VERSION.sub(b"", target.rstrip()))
         _, has_query, query = target.partition(b"?")
-        rest = b"?" + shortened_pair(query.rpartition(b"&")[2]) if has_query else target[-OVERLAP:]
+        rest = b"?" + shortened_pair(query.rpartition(b"&")[2]) if has_query else tail(target)
         return method[-OVERLAP:] + b" " + rest

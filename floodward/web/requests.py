@@ -97,13 +97,13 @@ class Requests:
         while data:
             if self._lines:
                 data = self._read_lines(self._lines, data)
-            elif self._body and self.request and self._is_packed:
+            elif not (self._body and self.request):
+                data = self._seek(data)
+            elif self._is_packed:
                 rest = self._read_body(self.request, self._body, data[:_PACKED_AT_ONCE])
                 data, self.unread = b"", rest + data[_PACKED_AT_ONCE:]
-            elif self._body and self.request:
-                data = self._read_body(self.request, self._body, data)
             else:
-                data = self._seek(data)
+                data = self._read_body(self.request, self._body, data)
         return self._take()
 
     def flush(self) -> Found:
@@ -111,16 +111,17 @@ class Requests:
         if self._lines:
             self._lines.flush()
         elif self._body and self.request:
-            self.request.fields += self._body.flush()
+            self.request.fields += self._body.feed(b"", True)
         return self._take()
 
     def _take(self) -> Found:
         part, strays = self._lines or self._body, self._strays
-        self.is_midway = bool(part or strays or (self._is_due and self._pending))
-        self.size = len(self._pending)
-        if self.is_midway:
+        if part or strays or self._pending:
+            self.is_midway = bool(part or strays or self._is_due)
+            self.size = len(self._pending) + (WINDOW if self._chunks else 0)
             self.size += (part.size if part else 0) + (strays[1].size if strays else 0)
-            self.size += WINDOW if self._chunks else 0
+        else:
+            self.is_midway, self.size = False, 0
         self._set_aside()
         found, self._found = self._found, []
         return found
@@ -131,7 +132,8 @@ class Requests:
             request.fields = []
 
     def _begin(self, request: Request) -> None:
-        self._set_aside()
+        if self.request:
+            self._set_aside()
         self.request = request
         self.count += 1
 
@@ -170,17 +172,17 @@ class Requests:
         self._is_due, self._strays = True, None
         if not (framing := request.framing):
             return rest
-        self._is_packed = is_packed(_codings(request))
-        length = framing.get(b"content-length", b"0")
-        if b"chunked" in framing.get(b"transfer-encoding", b"").lower():
+        codings, length = _codings(request), framing.get(b"content-length", b"0")
+        self._is_packed = is_packed(codings)
+        if codings and b"chunked" in framing.get(b"transfer-encoding", b"").lower():
             chunks = _Chunks(request)
-            self._chunks, self._body = (chunks, chunks.parser()), _reader_of(request)
+            self._chunks, self._body = (chunks, chunks.parser()), _reader_of(request, codings)
             if b"content-length" in framing:  # by which some servers read the chunks as they are
                 self._begin_strays(request, rest)
         elif not length.isdigit() or len(length) > _LONGEST_LENGTH:
             self._begin_strays(request, rest)
         elif left := int(length):
-            self._left, self._body = left, _reader_of(request)
+            self._left, self._body = left, _reader_of(request, codings)
         return rest
 
     def _read_body(self, request: Request, body: Reader, data: bytes) -> bytes:
@@ -197,31 +199,30 @@ class Requests:
             size = min(self._left, len(data))
             self._left -= size
             content, is_complete = data[:size], not self._left
-        request.fields += body.feed(content)
+        request.fields += body.feed(content, is_complete)
         if is_complete:
-            request.fields += body.flush()
             self._body = self._chunks = None
         return data[size:]
 
     def _begin_strays(self, request: Request, data: bytes) -> None:
-        if is_packed(_codings(request)):
+        if is_packed(codings := _codings(request)):
             raise Unreadable("a compressed body of unclear length")
         if not self._strays:
-            self._strays = request, _reader_of(request)
+            self._strays = request, _reader_of(request, codings)
             self._read_strays(data)
 
     def _read_strays(self, data: bytes) -> None:
         if self._strays and data:
             request, reader = self._strays
-            self._found.append((request, reader.feed(data) + reader.flush()))
+            self._found.append((request, reader.feed(data, True)))
 
 
 def _codings(request: Request) -> bytes:
     return request.framing.get(b"content-encoding", b"") + request.framing.get(b"transfer-encoding", b"")
 
 
-def _reader_of(request: Request) -> Reader:
-    return body_reader(request.framing.get(b"content-type", b""), _codings(request))
+def _reader_of(request: Request, codings: bytes) -> Reader:
+    return body_reader(request.framing.get(b"content-type", b""), codings)
 
 
 def _find_request(data: bytes) -> int | None:

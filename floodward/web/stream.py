@@ -28,7 +28,7 @@ class Unchecked(Exception):
 class Stream:
     """Positions are sequence numbers that do not wrap."""
 
-    __slots__ = ("_ahead", "_ahead_size", "_kept", "_rewinds", "_starts", "acked", "next", "start")
+    __slots__ = ("_ahead", "_ahead_size", "_kept", "_rewinds", "_starts", "acked", "next", "size", "start")
 
     def __init__(self, start: int, acked: int | None = None) -> None:
         self.start = self.next = start
@@ -37,10 +37,7 @@ class Stream:
         self._starts: list[int] = []
         self._ahead: list[bytearray] = []
         self._ahead_size = self._rewinds = 0
-
-    @property
-    def size(self) -> int:
-        return len(self._kept) + (self._ahead_size + _RUN_OVERHEAD * len(self._ahead) if self._ahead else 0)
+        self.size = 0  # the bytes held
 
     def position(self, seq: int) -> int | None:
         """None if the number is not of this stream."""
@@ -55,10 +52,16 @@ class Stream:
     def last_byte(self) -> int | None:
         return self._kept[-1] if self._kept else None
 
-    def acknowledge(self, at: int) -> None:
+    def acknowledge(self, ack: int) -> bool:
+        """Whether the number is of this stream."""
+        if (at := self.position(ack)) is None:
+            return False
         if self.acked is None or at > self.acked:
             self.acked = at
-            del self._kept[: at - self.next if at < self.next else None]
+            if self._kept:
+                del self._kept[: at - self.next if at < self.next else None]
+                self.size = len(self._kept) + self._ahead_size
+        return True
 
     def rewind(self, at: int) -> bool:
         """Begin again from an earlier byte, if the stream was first seen in the middle."""
@@ -69,9 +72,9 @@ class Stream:
         if self._kept:
             self._starts.insert(0, self.start)
             self._ahead.insert(0, self._kept)
-            self._ahead_size += len(self._kept)
+            self._ahead_size += len(self._kept) + _RUN_OVERHEAD
         self.start = self.next = at
-        self._kept = bytearray()
+        self._kept, self.size = bytearray(), self._ahead_size
         return True
 
     def add(self, at: int, data: bytes) -> bytes:
@@ -82,26 +85,25 @@ class Stream:
         if data and (self._ahead or at > self.next):
             self._merge(at, data)
             data = self._take_run() if self._starts[0] == self.next else b""
-        return self._advance(data)
+        self.next += len(data)
+        self._kept += data
+        if len(self._kept) > MAX_KEPT:
+            del self._kept[:-MAX_KEPT]
+        self.size = len(self._kept) + self._ahead_size
+        return data
 
     def skip_hole(self, regardless: bool = False) -> bytes:
         """The bytes after a hole that the server has acknowledged: its filling went past us unseen."""
         if not self._ahead or not (regardless or (self.acked is not None and self._starts[0] <= self.acked)):
             return b""
         self.skip_to(self._starts[0])
-        return self._advance(self._take_run())
+        return self.add(self.next, self._take_run())
 
     def skip_to(self, at: int) -> None:
         """Past bytes that the server has acknowledged, once `skip_hole` has no more to give."""
         self.next = at
         self._kept.clear()
-
-    def _advance(self, data: bytes) -> bytes:
-        self.next += len(data)
-        self._kept += data
-        if len(self._kept) > MAX_KEPT:
-            del self._kept[:-MAX_KEPT]
-        return data
+        self.size = self._ahead_size
 
     def _compare(self, at: int, data: bytes) -> None:
         if self.acked is not None and at < self.acked:
@@ -123,17 +125,18 @@ class Stream:
             low, high = max(start, at), min(start + len(run), end)
             if run[low - start : high - start] != data[low - at : high - at]:
                 raise Conflict
-        is_full = self._ahead_size + len(data) > MAX_KEPT or (len(runs) >= MAX_HOLES and not touched)
+        held = self._ahead_size - _RUN_OVERHEAD * len(runs)
+        is_full = held + len(data) > MAX_KEPT or (len(runs) >= MAX_HOLES and not touched)
         if at > self.next and is_full:
             raise Unchecked
-        self._ahead_size -= sum(len(run) for _, run in touched)
+        self._ahead_size -= sum(len(run) + _RUN_OVERHEAD for _, run in touched)
         start, merged = touched[0] if touched and touched[0][0] <= at else (at, bytearray())
         for piece_at, piece in [(at, bytearray(data)), *touched[-1:]]:
             merged += piece[start + len(merged) - piece_at :]
         starts[first:last], runs[first:last] = [start], [merged]
-        self._ahead_size += len(merged)
+        self._ahead_size += len(merged) + _RUN_OVERHEAD
 
     def _take_run(self) -> bytes:
         del self._starts[0]
-        self._ahead_size -= len(self._ahead[0])
+        self._ahead_size -= len(self._ahead[0]) + _RUN_OVERHEAD
         return bytes(self._ahead.pop(0))

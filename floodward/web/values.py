@@ -8,6 +8,7 @@ import re
 from typing import Protocol
 
 from floodward.xss.fields import Field, split_form
+from floodward.xss.plain import is_all_plain
 
 WINDOW = 16384
 OVERLAP = 1024
@@ -23,6 +24,9 @@ _SIGNS_OF_TEXT = re.compile(rb"""[ -~]{28}|<script|script:|[\s"'/]on[a-z]{4,32}\
 _NOT_TEXT = re.compile("[\0-\x08\x0b\x0e-\x1f\ufffd]")
 # Numbers and punctuation; then a whole string, or else all the rest.
 _JSON_PIECE = re.compile(rb'([\w\s\[\]{},:.+-]*)(?:("[^"\\]*(?:\\.[^"\\]*)*")|(.*))', re.DOTALL)
+# What can stretch an escape or a word to any length, and still mean the same: zeros, `%2525`, and blanks.
+_FILLERS = (rb"0|%30", rb"25", rb"[\s+]|%0[9aAcCdD]|%20|\\[nrt]")
+_PADDING = re.compile(b"|".join(rb"((?:%s){8})(?:%s)+" % (filler, filler) for filler in _FILLERS))
 _COLON, _BACKSLASH = b":\\"
 
 
@@ -35,11 +39,11 @@ class Reader(Protocol):
     def size(self) -> int:
         """The bytes that it holds."""
 
-    def feed(self, data: bytes) -> list[Field]:
-        """The values that are now complete."""
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
+        """The values that are now complete. If the server may take this for the end, the unfinished one too.
 
-    def flush(self) -> list[Field]:
-        """The unfinished value too, since the server may take this for the end. More may still be fed."""
+        More may be fed even then.
+        """
 
 
 def is_legible(value: bytes) -> bool:
@@ -52,10 +56,11 @@ def count_controls(data: bytes) -> int:
     return len(data) - len(data.translate(None, _CONTROLS))
 
 
-def _tail(value: bytes) -> bytes:
+def tail(value: bytes) -> bytes:
     """Its last OVERLAP bytes, from a tag's start if one is near: half a tag looks like a break-out."""
     if len(value) <= OVERLAP:
         return value
+    value = _PADDING.sub(lambda run: run[run.lastindex or 0], value)
     starts = (value.rfind(mark, -2 * OVERLAP, -OVERLAP) for mark in (b"<", b"%3C"))
     return value[start:] if (start := max(starts)) >= 0 else value[-OVERLAP:]
 
@@ -66,7 +71,7 @@ def shortened_pair(pair: bytes) -> bytes:
         return pair
     name = FIELD_NAME.match(pair[:LONGEST_NAME])
     kept = name[0] if name else b""
-    return kept + _tail(pair[len(kept) :])
+    return kept + tail(pair[len(kept) :])
 
 
 class _Buffered:
@@ -77,27 +82,16 @@ class _Buffered:
     def size(self) -> int:
         return len(self._buffer)
 
-    def feed(self, data: bytes) -> list[Field]:
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
         self._buffer += data
-        if len(self._buffer) < min(2 * self._left_over, WINDOW):
+        if not ends and len(self._buffer) < min(2 * self._left_over, WINDOW):
             return []  # searching a long value again at every segment would take quadratic time
-        fields = self._take_complete()
-        if len(self._buffer) >= WINDOW:
-            fields += self._take_unfinished()
+        fields = self._take(1 if ends else WINDOW)
         self._left_over = len(self._buffer)
         return fields
 
-    def flush(self) -> list[Field]:
-        fields = self._take_complete() if len(self._buffer) > self._left_over else []
-        if self._buffer:
-            fields += self._take_unfinished()
-        self._left_over = len(self._buffer)
-        return fields
-
-    def _take_complete(self) -> list[Field]:
-        return []
-
-    def _take_unfinished(self) -> list[Field]:
+    def _take(self, enough: int) -> list[Field]:
+        """The complete values, and the unfinished one if it has `enough` bytes."""
         raise NotImplementedError
 
 
@@ -105,9 +99,11 @@ class Text(_Buffered):
     def __init__(self, name: bytes) -> None:
         self._name = name[:LONGEST_NAME]
 
-    def _take_unfinished(self) -> list[Field]:
+    def _take(self, enough: int) -> list[Field]:
+        if len(self._buffer) < enough:
+            return []
         value = self._buffer.replace(b"\0", b"")  # which leaves the ASCII of UTF-16
-        self._buffer = _tail(value)
+        self._buffer = tail(value)
         return [(self._name, value)] if is_legible(value) else []
 
 
@@ -117,26 +113,23 @@ class Form(_Buffered):
     _controls = 0
     _start = b""
 
-    def feed(self, data: bytes) -> list[Field]:
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
         if self._controls < _CONTROLS_IN_A_FILE:
             self._controls += count_controls(data)
         if len(self._start) < LONGEST_NAME:
             self._start += data[:LONGEST_NAME]
-        return super().feed(data)
-
-    def flush(self) -> list[Field]:
-        fields, last = super().flush(), self._buffer
-        if self._controls >= _CONTROLS_IN_A_FILE and FIELD_NAME.match(last) and last.isascii():
+        fields, last = _Buffered.feed(self, data, ends), self._buffer
+        if ends and self._controls >= _CONTROLS_IN_A_FILE and FIELD_NAME.match(last) and last.isascii():
             fields += [] if count_controls(last) else split_form(last)
         return fields
 
-    def _take_complete(self) -> list[Field]:
-        complete, _, self._buffer = self._buffer.rpartition(b"&")
-        return self._fields(complete) if complete else []
-
-    def _take_unfinished(self) -> list[Field]:
-        pair, self._buffer = self._buffer, shortened_pair(self._buffer)
-        return self._fields(pair)
+    def _take(self, enough: int) -> list[Field]:
+        form = self._buffer
+        complete, _, self._buffer = form.rpartition(b"&")
+        if len(self._buffer) < enough:
+            return self._fields(complete)
+        self._buffer = shortened_pair(self._buffer)
+        return self._fields(form)
 
     def _fields(self, form: bytes) -> list[Field]:
         if not self._controls and form.isascii():
@@ -161,33 +154,34 @@ class Json(_Buffered):
     def size(self) -> int:
         return (self._form.size if self._form else 0) + len(self._buffer)
 
-    def feed(self, data: bytes) -> list[Field]:
-        return self._form.feed(data) if self._form else super().feed(data)
+    def feed(self, data: bytes, ends: bool) -> list[Field]:
+        if self._form:
+            return self._form.feed(data, ends)
+        fields = _Buffered.feed(self, data, ends)
+        return fields + self._form.feed(b"", ends) if self._form else fields
 
-    def flush(self) -> list[Field]:
-        return super().flush() + (self._form.flush() if self._form else [])
-
-    def _take_complete(self) -> list[Field]:
-        buffer, fields, name, last = self._buffer, [], self._name, self._last
-        for between, string, rest in _JSON_PIECE.findall(buffer):
+    def _take(self, enough: int) -> list[Field]:
+        fields, name, last = [], self._name, self._last
+        for between, string, rest in _JSON_PIECE.findall(self._buffer):
             if _COLON in between:
                 name = last
             if string:
                 last = string[1:-1]
-                if not last.isalnum():
+                if not (last.isalnum() or is_all_plain(last)):
                     fields.append((name, _unescaped(last) if _BACKSLASH in last else last))
             elif rest:
                 break
         self._name, self._last, self._buffer = name[:LONGEST_NAME], last[:LONGEST_NAME], rest
         if rest and not rest.startswith(b'"'):
             self._form, self._buffer = Form(), b""
-            fields += self._form.feed(between + rest)
+            fields += self._form.feed(between + rest, False)
+        elif len(rest) >= enough:
+            fields += self._unfinished(rest[1:])
         return fields
 
-    def _take_unfinished(self) -> list[Field]:
-        value = self._buffer[1:]
+    def _unfinished(self, value: bytes) -> list[Field]:
         if len(value) > OVERLAP:
-            self._buffer = b'"' + _tail(value).lstrip(b'\\"')  # never from the middle of an escape
+            self._buffer = b'"' + tail(value).lstrip(b'\\"')  # never from the middle of an escape
         return [(self._name, _unescaped(value))] if value and is_legible(value) else []
 
 

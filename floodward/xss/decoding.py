@@ -4,7 +4,6 @@ import base64
 import html
 import re
 import unicodedata
-from urllib.parse import unquote_to_bytes
 
 # Repeats of one encoding go in a single round, so only a stack of different ones takes many.
 MAX_ROUNDS = 12
@@ -29,8 +28,7 @@ _ESCAPE = re.compile(
 )
 _BASE64 = re.compile(r"(;\s{0,9}base64\s{0,9},)\s*([A-Za-z0-9+/]{8,})=*", re.IGNORECASE)
 _BINARY_TYPE = re.compile(r"data:(?:image/(?!svg)|audio/|video/|font/|application/(?:pdf|zip|octet))[\w.-]*$")
-UTF_7 = r"\+(A[C-H][A-Za-z0-9]+)-"
-_UTF_7 = re.compile(UTF_7)
+_UTF_7 = re.compile(r"\+A[C-H][A-Za-z0-9]+-")
 # What lenient decoders make of bytes that are not UTF-8: overlong forms, and ASCII with the top bit set.
 _OVERLONG = re.compile(rb"(?:\xc0|\xe0\x80|\xf0\x80\x80)([\x80-\xbf])")
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)} | {0xDCBC: ord("<"), 0xDCBE: ord(">")}
@@ -75,7 +73,7 @@ def _from_utf_7(found: re.Match[str]) -> str:
 def _decode_once(text: str) -> str:
     if "%" in text:
         text = _REPEATED_PERCENT.sub("%", text)
-        text = _PERCENT_RUN.sub(lambda run: _text(unquote_to_bytes(run[0])), text)
+        text = _PERCENT_RUN.sub(lambda run: _text(bytes.fromhex(run[0].replace("%", ""))), text)
     if "&" in text:
         text = html.unescape(_ENTITY_DIGITS.sub(r"\1\2", _REPEATED_AMPERSAND.sub("&", text)))
     if "\\" in text or "%" in text:

@@ -1,32 +1,40 @@
-"""URLs, query strings and forms as named values. Nothing is decoded here."""
+"""URLs, query strings and forms as named values. Plain ones are left out, and nothing is decoded here."""
 
 import re
 
+from floodward.xss.plain import is_all_plain, next_suspect_pair
+
 Field = tuple[bytes, bytes]
 
-_PLAIN_NAME = re.compile(rb"(?:[\w.\[\]-]|%5[BDbd])*")
 _URL_OR_QUERY = re.compile(rb"[a-zA-Z]+://|[/?]|[\w.%\[\]-]+=")
 
 
-def split_form(form: bytes, separator: bytes = b"&") -> list[Field]:
+def split_form(form: bytes, separator: int = ord("&")) -> list[Field]:
     """Each name and value. A name that could carry script comes again, with the whole pair as its value."""
     fields = []
-    for pair in form.split(separator):
+    start, stop, is_name_plain = next_suspect_pair(form, 0, separator)
+    while stop:
+        pair = form[start:stop]
         name, _, value = pair.lstrip().partition(b"=")
         if value:
             fields.append((name, value))
-        if not (name.isalnum() or _PLAIN_NAME.fullmatch(name)):
+        if not is_name_plain:
             fields.append((name, pair))
+        start, stop, is_name_plain = next_suspect_pair(form, stop + 1, separator)
     return fields
 
 
 def split_url(url: bytes) -> list[Field]:
     """The path, with the host if there is one, the query's values and the fragment."""
+    if is_all_plain(url):
+        return []
     path, _, query = url.partition(b"?")
-    fields = [(b"path", path), *split_form(query)] if query else [(b"path", path)]
-    if b"#" in url:
-        # A server may or may not cut the fragment off, so it is judged both in place and alone.
-        fields.append((b"fragment", url.partition(b"#")[2]))
+    fields = split_form(query)
+    if not is_all_plain(path):
+        fields.insert(0, (b"path", path))
+    # A server may or may not cut the fragment off, so it is judged both in place and alone.
+    if fragment := url.partition(b"#")[2]:
+        fields.append((b"fragment", fragment))
     return fields
 
 

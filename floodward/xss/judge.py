@@ -9,7 +9,8 @@ from floodward.xss.decoding import decode
 from floodward.xss.fields import values_in
 from floodward.xss.model import XssModel, load_model
 from floodward.xss.network import Network
-from floodward.xss.prefilter import is_plain, may_carry_script
+from floodward.xss.plain import is_plain
+from floodward.xss.prefilter import may_carry_script
 from floodward.xss.tokens import readings
 
 MAX_VALUE_BYTES = 16 << 20
@@ -33,14 +34,14 @@ class Judge:
         return cls(load_model(path))
 
     def _work_out(self, value: bytes) -> float:
-        decoded = decode(value)
-        return max(map(self._score_window, readings(decoded))) if may_carry_script(decoded) else 0.0
-
-    def score(self, value: bytes) -> float:
         if len(value) > MAX_VALUE_BYTES:
             raise FloodwardError(f"A value is longer than the limit of {MAX_VALUE_BYTES >> 20} MiB.")
         if is_plain(value):
             return 0.0
+        decoded = decode(value)
+        return max(map(self._score_window, readings(decoded))) if may_carry_script(decoded) else 0.0
+
+    def score(self, value: bytes) -> float:
         return self._remembered(value) if len(value) <= _LONGEST_REMEMBERED else self._work_out(value)
 
     def scores(self, values: Iterable[bytes]) -> list[float]:

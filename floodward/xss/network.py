@@ -1,6 +1,7 @@
 """FastText and the LSTM, compiled. The kernel calls nothing outside this file, which keys its cache."""
 
 import math
+from array import array
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def _add_product(inputs: Array, matrix: Array, sums: Array) -> None:
 
 
 @step
-def _embed_unseen(spelling: Array, ngram_vectors: Array, shortest: int, longest: int, vector: Array) -> None:
+def _embed_unseen(spelling: bytes, ngram_vectors: Array, shortest: int, longest: int, vector: Array) -> None:
     """The mean of a word's n-grams, hashed as FastText does. Tokens are ASCII."""
     vector[:] = 0
     count = 0
@@ -89,8 +90,8 @@ def _advance(gates: Array, cell: Array, hidden: Array, peak: Array) -> None:
 
 @kernel
 def _logit(
-    rows: Array,
-    unseen: Array,
+    rows: "array[int]",
+    unseen: bytes,
     ngram_sizes: tuple[int, int],
     word_gates: Array,
     weights: tuple[Array, ...],
@@ -103,7 +104,7 @@ def _logit(
     cell, hidden, peak = scratch[3, :units], scratch[4, :units], scratch[5, :units]
     cell[:], hidden[:], peak[:] = 0, 0, -1
     start = 0
-    for row in rows:
+    for position, row in enumerate(rows):
         if row == _UNSEEN:
             end = start
             while unseen[end]:
@@ -114,7 +115,8 @@ def _logit(
             _add_product(vector, input_gates, gates)
         else:
             _copy(word_gates[row], gates)
-        _add_product(hidden, recurrent_gates, gates)
+        if position:
+            _add_product(hidden, recurrent_gates, gates)
         _advance(gates, cell, hidden, peak)
     _copy(dense_bias, features)
     _add_product(peak, dense, features)
@@ -146,8 +148,8 @@ class Network:
         rows = [self._rows.get(token, _UNSEEN) for token in tokens]
         unseen = "".join([f"<{token}>\0" for token in tokens if token not in self._rows])
         return (
-            np.array(rows, np.int32),
-            np.frombuffer(unseen.encode(), np.uint8),
+            array("i", rows),
+            unseen.encode(),
             (SHORTEST_NGRAM, LONGEST_NGRAM),
             self._word_gates,
             self._weights,

@@ -192,6 +192,17 @@ def test_a_filled_hole_is_worked_off_in_turns():
     assert path.turns > 10 and first not in path.passed
 
 
+def test_connections_in_one_batch_get_their_own_verdicts():
+    talks = [Talk(source_port=port) for port in range(2000, 2040)]
+    requests = [post(b"a=1&" * 700 + b"q=" + (ENCODED if n % 3 else b"1")) for n in range(len(talks))]
+    steps = zip(*(talk.whole(request) for talk, request in zip(talks, requests, strict=True)), strict=True)
+    path = Path().carry(*(frame for step in steps for frame in step))
+    assert path.turns > 1
+    for n, (talk, request) in enumerate(zip(talks, requests, strict=True)):
+        is_reported = talk.ports[0] in [finding.source_port for finding in path.findings]
+        assert (is_reported, talk.segments(request)[-1] in path.passed) == (n % 3 > 0, n % 3 == 0)
+
+
 def test_a_client_over_its_share_loses_its_own_connections(monkeypatch):
     monkeypatch.setattr(connections, "MAX_BYTES_EACH", 20 * connections.OVERHEAD)
     neighbour, path = Talk("10.0.0.3"), Path()

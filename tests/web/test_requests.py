@@ -74,6 +74,10 @@ ATTACKS = {
 PADDED = {
     "query": ("q", get(b"/?p=" + PAD + b"&" + QUERY)),
     "query's value": ("q", get(b"/?q=" + PAD + ENCODED + PAD)),
+    "zeros in an entity": ("q", get(b"/?q=java%26%23" + b"0%30" * WINDOW + b"115;cript:go(1)")),
+    "blanks in a scheme": ("q", post(b"q=java" + b"%09%0a" * WINDOW + b"script:go(1)")),
+    "blanks in a handler": ("q", post(b'{"q": "\\" onfocus' + b" \\t" * WINDOW + b'=go(1)"}', JSON)),
+    "a repeated percent": ("Referer", get(b"/", b"Referer: /%" + b"25" * WINDOW + b"3Cscript src=//a.test>")),
     "headers": ("User-Agent", get(b"/", *[b"X: " + PAD[:90]] * 900, b"User-Agent: " + PAD + ATTACK)),
     "form": ("q", post(b"a=1&" * 30000 + b"q=" + PAD + ENCODED)),
     "form, with noise": ("q", post(b"p=" + NOISE + b"&" + QUERY)),

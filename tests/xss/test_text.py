@@ -6,12 +6,13 @@ import re
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from floodward.xss.decoding import decode
 from floodward.xss.fields import split_form, split_url, values_in
-from floodward.xss.prefilter import is_plain, may_carry_script
+from floodward.xss.plain import is_plain
+from floodward.xss.prefilter import may_carry_script
 from floodward.xss.tokens import START, STRIDE, WINDOW, readings, tokenise, windows
 
 
@@ -31,9 +32,13 @@ ENCODERS = [
 # One of the least that each place in a page needs, and the ways to act where a value lands in code.
 SMALLEST = [
     "<x",
-    '"',
-    "'",
-    "`",
+    "<!",
+    '";f(',
+    "'-f`",
+    "*/f(",
+    "';import'//x'//",
+    "f`x`",
+    "1);f(1",
     " onx=y",
     "javascript:name",
     "Java\tScript:x",
@@ -88,15 +93,38 @@ def test_the_prefilter_clears_no_way_in_however_encoded(text, encoders, before, 
     assert not is_cleared(f"{before}{text}{after}".encode())
 
 
-@given(st.lists(st.sampled_from([*"%&#;\\+-:=x3cuADw ", "lt", "+ADw-", "data", ";base64,", "PHN2Zz4"])))
-def test_the_quick_test_clears_only_what_decoding_would(pieces):
-    value = "".join(pieces).encode()
+NEAR_SCRIPT = [b"javascript", b"data", b":", b"+", b"A", b"Dw-", b"script", b"3c", b";base64,", b"PHN2Zz4x"]
+
+
+@pytest.mark.parametrize("form", [b"%c", b"%%%02x"])
+def test_no_byte_slips_a_way_in_past_the_quick_test(form):
+    places = (
+        b"_script",
+        b"javascript_:x",
+        b"javascrip_:x",
+        b"+_ADw-x",
+        b"_ADw-x",
+        b"+_Dw-x",
+        b"_3cx",
+        b"_/new x",
+    )
+    starts = b"", b"\xc0", b"\xc2", b"\xe0\x80", b"\xf0\x80\x80", b"\xe2\x80", b"\xef\xbc", b"\xef\xb9"
+    fillings = [b"".join(form % each for each in (*start, byte)) for start in starts for byte in range(256)]
+    plain = filter(is_plain, (place.replace(b"_", filling) for place in places for filling in fillings))
+    assert [value for value in plain if may_carry_script(decode(value))] == []
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(NEAR_SCRIPT) | st.binary(max_size=1), max_size=6), st.booleans())
+def test_the_quick_test_clears_only_what_decoding_would(pieces, is_quoted):
+    value = quote(b"".join(pieces)).encode() if is_quoted else b"".join(pieces)
     if is_plain(value):
         assert not may_carry_script(decode(value.rstrip(b"=")))
 
 
 @pytest.mark.parametrize(
-    "value", [b"", b"Living+room", b"YWI=", b"caf%C3%A9", b"12:30", b"http://a.example/b"]
+    "value",
+    [b"", b"Living+room", b"YWI=", b"caf%C3%A9", b"12:30", b"http://a.example/b", b"O'Brien", b'4Q">[Ee?X'],
 )
 def test_ordinary_values_are_cleared(value):
     assert is_cleared(value)
@@ -122,9 +150,9 @@ def test_every_short_run_of_tokens_lies_whole_in_a_window(count, start):
 
 
 def test_forms_and_urls_are_split_without_decoding():
-    assert split_form(b"a=%3C&b%5B0%5D=x=y&c&d=") == [(b"a", b"%3C"), (b"b%5B0%5D", b"x=y")]
-    assert split_form(b"a=1; b=2", b";") == [(b"a", b"1"), (b"b", b"2")]
-    assert split_url(b"/p?a=1#f") == [(b"path", b"/p"), (b"a", b"1#f"), (b"fragment", b"f")]
+    assert split_form(b"a=%3C&b%5B0%5D=x=y&c&d=&e=a%20b") == [(b"a", b"%3C"), (b"b%5B0%5D", b"x=y")]
+    assert split_form(b"a=(1); b=2; c=<", ord(";")) == [(b"a", b"(1)"), (b"c", b"<")]
+    assert split_url(b"/(p)?a=1#<") == [(b"path", b"/(p)"), (b"a", b"1#<"), (b"fragment", b"<")]
 
 
 def test_a_name_that_could_carry_script_is_judged_with_its_value():
@@ -132,5 +160,5 @@ def test_a_name_that_could_carry_script_is_judged_with_its_value():
 
 
 def test_a_line_is_judged_whole_and_in_parts():
-    assert values_in(b"a=1&b=/c?d") == [b"a=1&b=/c?d", b"1", b"/c?d"]
+    assert values_in(b"a=(1)&b=/c?d=e") == [b"a=(1)&b=/c?d=e", b"(1)", b"/c?d=e"]
     assert values_in(b"<a b=c>") == [b"<a b=c>"]
