@@ -10,9 +10,9 @@ from floodward.errors import FloodwardError
 from floodward.learn.reproduce import report
 from floodward.learn.reproduce.plan import Plan
 from floodward.learn.reproduce.trials import summarise
-from floodward.learn.xss import lstm, paper, study
+from floodward.learn.xss import exam, lstm, paper, study
 from floodward.learn.xss.grammar import Grammar
-from floodward.learn.xss.lists import read_labelled
+from floodward.learn.xss.lists import read_labelled, read_training
 from floodward.xss.decoding import decode
 from floodward.xss.judge import Judge
 from floodward.xss.model import load_model, save_model
@@ -69,8 +69,10 @@ def train(*arguments):
 
 
 def test_train_writes_a_model_that_tells_attacks_from_text(table, tmp_path):
+    table.write_text(table.read_text() + "300,http://a.test/,1\n")
     result = train(table, "--scenes", 300, "--out", tmp_path / "model.npz")
     assert result.exit_code == 0, result.output
+    assert "1 of 101 attacks show no active content" in result.output
     judge = Judge.load(tmp_path / "model.npz")
     scores = judge.scores(drawn("harmless", 200) + drawn("attack", 200))
     assert np.mean((np.array(scores) >= judge.threshold) == (np.arange(400) >= 200)) > 0.75
@@ -103,6 +105,24 @@ def test_a_bad_table_is_refused(tmp_path, content, message):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(FloodwardError, match=message):
         read_labelled(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_lists_are_read_as_the_xss_command_reads_them(tmp_path, encoding):
+    (tmp_path / "training/attacks").mkdir(parents=True)
+    (tmp_path / "training/attacks/a.txt").write_bytes("<a\rb>\r\n\r\né\r\n".encode(encoding))
+    assert [source.values for source in read_training(tmp_path)] == [[b"<a\rb>", "é".encode()]]
+
+
+def test_the_exam_counts_each_list_or_says_what_is_missing(tmp_path):
+    def report():
+        return CliRunner().invoke(exam.exam, [str(tmp_path)]).output
+
+    for part, missing in (("test", "holds no lists"), ("training", "holds neither")):
+        assert missing in report()
+        (tmp_path / part / "attacks").mkdir(parents=True)
+        (tmp_path / part / "attacks/a.txt").write_text(f"<script>go(1)</script>\n{part}\n")
+    assert "| a | 1 of 2 (50.00%) | 0 of 1 (0.00%) | 1 of 2 (50.00%) |" in report()
 
 
 def test_reproduce_asked_for_the_study_names_the_missing_data(tmp_path):

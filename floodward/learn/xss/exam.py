@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 import libinjection
 
+from floodward.errors import FloodwardError
 from floodward.learn.xss import lists
 from floodward.xss.decoding import decode
 from floodward.xss.fields import values_in
@@ -31,10 +32,16 @@ def _share(flags: list[bool]) -> str:
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="What else it was trained on.")
 def exam(folder: Path, part: str, model: Path | None, data: Path | None) -> None:
     """Print how many lines of each list are flagged. Lists copy each other, so new attacks count apart."""
-    judge = Judge.load(model)
-    training = [source for path in filter(None, (folder, data)) for source in lists.read_training(path)]
+    if not (sources := list(lists.read_part(folder, part))):
+        raise click.ClickException(
+            f"{folder} holds no lists in {part}/{lists.ATTACKS} or {part}/{lists.HARMLESS}."
+        )
+    try:
+        judge = Judge.load(model)
+        training = [source for path in filter(None, (folder, data)) for source in lists.read_training(path)]
+    except FloodwardError as error:
+        raise click.ClickException(str(error)) from error
     known = {tokenise(decode(value)) for source in training if source.is_attack for value in source.values}
-    sources = list(lists.read_part(folder, part))
     click.echo(
         "| List | Flagged | Flagged, of those new to it | Flagged by libinjection |\n|---|---|---|---|"
     )

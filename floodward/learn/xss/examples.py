@@ -1,7 +1,7 @@
 """What the shipped recipe learns from: real values and generated ones, as the judge would read them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import TypeVar
 
@@ -38,10 +38,14 @@ def _decoded(text: str) -> str:
     return decode(text.encode(errors="replace"))
 
 
-def _fitting(source: Source) -> list[str]:
+def _fitting(source: Source, tell: Callable[[str], None]) -> list[str]:
     """Without the values that evidently have the wrong label."""
     texts = dict.fromkeys(map(decode, source.values))
-    return [text for text in texts if bool(_ACTIVE.search(text)) == source.is_attack]
+    kept = [text for text in texts if bool(_ACTIVE.search(text)) == source.is_attack]
+    if dropped := len(texts) - len(kept):
+        kind = "attacks show no" if source.is_attack else "harmless values show"
+        tell(f"{source.name}: {dropped:,} of {len(texts):,} {kind} active content, and are left out.")
+    return kept
 
 
 def _pools(harmless: Sequence[str], seed: int) -> dict[str, Sequence[str]]:
@@ -68,12 +72,12 @@ def _shape(text: str) -> Tokens:
 class Examples:
     """A seeded supply of windows of either kind. A call generates `count` values and adds real ones."""
 
-    def __init__(self, sources: Sequence[Source], seed: int) -> None:
+    def __init__(self, sources: Sequence[Source], seed: int, tell: Callable[[str], None]) -> None:
         self._random = Random(seed)
-        attacks = [text for source in sources if source.is_attack for text in _fitting(source)]
+        attacks = [text for source in sources if source.is_attack for text in _fitting(source, tell)]
         # One of each shape, since a few lists hold thousands of variations on one attack.
         self._attacks = list({_shape(text): text for text in attacks}.values())
-        harmless = [_fitting(source) for source in sources if not source.is_attack]
+        harmless = [_fitting(source, tell) for source in sources if not source.is_attack]
         self._harmless = [list(filter(may_carry_script, texts)) for texts in harmless]
         pools = _pools([text for texts in harmless for text in texts], seed)
         self._grammar = Grammar(pools | ({"known_attack": self._attacks} if attacks else {}), self._random)

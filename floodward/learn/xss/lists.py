@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from floodward.errors import FloodwardError
 from floodward.tables import read_table
+from floodward.xss.lines import read_lines
 
 PAPER_DATA = "web/XSS_dataset.csv"
 # The first test's false alarms led to new rules in the generator, so other sources took its place.
@@ -58,7 +59,8 @@ def read_labelled(path: Path) -> list[Source]:
 def read_part(folder: Path, part: str) -> Iterator[Source]:
     for kind in (ATTACKS, HARMLESS):
         for file in sorted((folder / part / kind).glob("*.txt")):
-            yield Source(file.stem, kind == ATTACKS, list(filter(None, file.read_bytes().splitlines())))
+            with file.open("rb") as lines:
+                yield Source(file.stem, kind == ATTACKS, list(filter(None, read_lines(lines))))
 
 
 def read_training(path: Path) -> list[Source]:

@@ -1,7 +1,7 @@
 """`floodward train --recipe xss`."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -60,9 +60,9 @@ def _hard_cases(examples: Examples, generated: int, seed: int) -> tuple[list[Tok
     return attacks, heapq.nlargest(generated // 10, examples.harmless(4 * generated), key=scout.score)
 
 
-def train(paths: Sequence[Path], generated: int, seed: int) -> XssModel:
+def train(paths: Sequence[Path], generated: int, seed: int, tell: Callable[[str], None]) -> XssModel:
     """Learn from files and generated values. Harmless validation lists, if any, set the threshold."""
-    examples = Examples([source for path in paths for source in lists.read_training(path)], seed)
+    examples = Examples([source for path in paths for source in lists.read_training(path)], seed, tell)
     hard_attacks, hard_harmless = _hard_cases(examples, generated, seed)
     attacks, harmless = examples.attacks(generated), examples.harmless(generated)
     model = _fit(attacks + hard_attacks, harmless + 2 * hard_harmless, SETTINGS, seed)
