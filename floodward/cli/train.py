@@ -69,7 +69,7 @@ def _firefly(training: Training) -> "Model":
     if training.select_features:
         records, trade_off = select_features(records, training.seed)
         for size, accuracy in trade_off.items():
-            say(f"{size:2} features: {accuracy:.2%} on validation records")
+            say(f"{accuracy:7.2%} on validation records with {size} of the features")
         say(f"Kept {', '.join(records.columns)}.")
     return fit_firefly(records, training.seed).model()
 

@@ -69,5 +69,5 @@ def result_view(result: Result) -> Group:
         f"Sent {result.sent:,} packets in {result.seconds:.1f} s, none more than {result.late_s:.3f} s late."
     )
     if result.unasked:
-        sent += f"\nLeft out {result.unasked:,} answers to packets that never arrived."
+        sent += f"\nAnswers left out, because their questions never arrived: {result.unasked:,}."
     return Group("", sent, "", scorecard_view(result.scorecard))

@@ -173,10 +173,11 @@ def _explain(table: Table, cells: Mapping[str, int], numbers: list[int]) -> Floo
     for name, cell in cells.items():
         if not _is_fit([line], table.separator, {name: cell}):
             value = repr(found[cell][:40])
+            if name in _WORDS and not found[cell]:
+                return table.fault(number, f"the {name} is empty")
             if name in _WORDS:
-                return table.fault(
-                    number, f"unknown {name} {value}" if found[cell] else f"the {name} is empty"
-                )
+                choices = "normal, attack or one of NSL-KDD's" if name == _LABEL else ", ".join(_WORDS[name])
+                return table.fault(number, f"unknown {name} {value}; it may be {choices}")
             wanted = "a share from 0 to 1" if name.endswith("_rate") else "a whole number in plain digits"
             return table.fault(number, f"{name} is {value}, and must be {wanted}")
     return table.fault(number, "this is not a record")

@@ -242,7 +242,7 @@ def sections(results: Results) -> Iterator[Section]:
             "The confusion matrix of Rashidi, Mohammed and Salih (2022) sums to 75,580, ten times 30% of "
             "KDDTrain+_20Percent, so this is probably the protocol behind their figures. Its larger class "
             "has that file's share of normal records, and is shown as normal here. Their learners see 41 "
-            "features, and tuned the 28 from headers, unless given --all-features.",
+            "features. Our recipe, tuned, sees the 28 from headers unless given --all-features.",
             results[named.ANY_ATTACK],
         )
         method = "The protocol in the paper's text: ten folds of the same file's normal and DoS records."
