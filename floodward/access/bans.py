@@ -1,7 +1,7 @@
 """How long each block lasts."""
 
 import json
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -44,10 +44,20 @@ def as_ban(block: Block, subdomain: str, now: float) -> Ban:
     )
 
 
-def is_named(ban: Ban, ids: Container[str], macs: Container[str], addresses: Container[str]) -> bool:
-    """By its ID, by the MAC of its device, or by the address of its outside sender."""
-    mac = ban.mac or ban.match.get("eth_src")
-    return ban.id in ids or (mac in macs if mac else ban.source in addresses)
+def from_address(address: str) -> Match:
+    kind, field = (ETHER_IPV6, "ipv6_src") if is_ipv6(address) else (ETHER_IPV4, "ipv4_src")
+    return {"eth_type": kind, field: address}
+
+
+def named_by(request: Request, bans: Iterable[Ban]) -> list[Ban]:
+    """By their ID, by the MAC of their device, or by the address of their outside sender."""
+    ids, macs, addresses = set(request.ids), set(request.macs), set(request.addresses)
+
+    def is_named(ban: Ban) -> bool:
+        mac = ban.mac or ban.match.get("eth_src")
+        return ban.id in ids or (mac in macs if mac else ban.source in addresses)
+
+    return list(filter(is_named, bans))
 
 
 class Bans:
@@ -87,10 +97,7 @@ class Bans:
     def impose_by_hand(self, request: Request, now: float) -> Ban:
         """Stop a device or, without a MAC, an outside address. This takes the place of an earlier block."""
         mac, address = next(iter(request.macs), None), next(iter(request.addresses), None)
-        match: Match = {}
-        if address and not mac:
-            kind, field = (ETHER_IPV6, "ipv6_src") if is_ipv6(address) else (ETHER_IPV4, "ipv4_src")
-            match = {"eth_type": kind, field: address}
+        match = from_address(address) if address and not mac else {}
         key = mac or _key(None, "drop", match)
         until = min(now + request.seconds, FOREVER) if request.seconds else FOREVER
         ban = Ban(
@@ -105,10 +112,9 @@ class Bans:
 
     def pardon(self, request: Request) -> list[Ban]:
         """Lift and return the bans that it names. Ended ones are forgotten: a repeat starts afresh."""
-        names = set(request.ids), set(request.macs), set(request.addresses)
-        for ban in [ban for ban in self.ended.values() if is_named(ban, *names)]:
+        for ban in named_by(request, self.ended.values()):
             self.changed(self.ended.pop(ban.key))
-        lifted = [ban for ban in self.in_force.values() if is_named(ban, *names)]
+        lifted = named_by(request, self.in_force.values())
         for ban in lifted:
             self.lift(ban)
         return lifted

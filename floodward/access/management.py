@@ -13,7 +13,7 @@ from floodward.access.dot1x.supplicant import new_secret
 from floodward.access.inventory import Listing, listing
 from floodward.access.listings import Listings
 from floodward.access.registry import MAX_DEVICES, Registry
-from floodward.access.roster import Entry
+from floodward.access.roster import is_called, mac_among
 from floodward.config import CENTRE
 from floodward.errors import FloodwardError
 from floodward.state import Device, Host, Store
@@ -26,10 +26,6 @@ class Known(NamedTuple):
 
 def known_devices(top: Path) -> list[Known]:
     return [Known(folder, one) for folder in state.folders(top) for one in state.read(folder, Device)]
-
-
-def is_called(one: Device | Host | Entry, who: str) -> bool:
-    return who == one.name or canonical_mac(who) == one.mac or who in one.addresses
 
 
 def find(top: Path, known: list[Known], who: str, shut_out: bool) -> list[Known]:
@@ -45,15 +41,6 @@ def find(top: Path, known: list[Known], who: str, shut_out: bool) -> list[Known]
     found = [device for device in found if (device.revoked or not device.admitted) == shut_out] or found
     mac = mac_among(found, who)
     return [one for one in known if one.device.mac == mac]
-
-
-def mac_among(found: Sequence[Device | Entry], who: str) -> str:
-    """Of the devices that `who` fits, one that is present goes first."""
-    found = [device for device in found if device.present] or found
-    if len({device.mac for device in found}) > 1:
-        choices = ", ".join(sorted({f"{device.name} ({device.mac})" for device in found}))
-        raise FloodwardError(f"{who!r} could be any of {choices}: give the MAC")
-    return found[0].mac
 
 
 def approve(known: list[Known], chosen: list[Known]) -> None:

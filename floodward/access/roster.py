@@ -1,6 +1,8 @@
 """Every device that the controllers of a state folder know, as the command line shows it."""
 
 import time
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from floodward import state
+from floodward.access.addresses import as_address, canonical_mac
+from floodward.errors import FloodwardError
 from floodward.state import Ban, Device, Host, OutsideBan, Stranger
 
 Status = Literal["admitted", "waiting", "blocked", "revoked", "unauthenticated"]
@@ -45,6 +49,24 @@ def as_host(device: Device, bans: tuple[Ban, ...]) -> Host:
         vlans=dict(device.vlans),
         identity=device.identity if device.revoked else "",
     )
+
+
+def is_called(one: Device | Host | Entry, who: str) -> bool:
+    return who == one.name or not {one.mac, *one.addresses}.isdisjoint(_spellings(who))
+
+
+@lru_cache
+def _spellings(who: str) -> tuple[str | None, str | None]:
+    return canonical_mac(who), as_address(who)
+
+
+def mac_among(found: Sequence[Device | Entry], who: str) -> str:
+    """Of the devices that `who` fits, one that is present goes first."""
+    found = [device for device in found if device.present] or found
+    if len({device.mac for device in found}) > 1:
+        choices = ", ".join(sorted({f"{device.name} ({device.mac})" for device in found}))
+        raise FloodwardError(f"{who!r} could be any of {choices}: give the MAC")
+    return found[0].mac
 
 
 def roster(top: Path) -> list[Entry]:

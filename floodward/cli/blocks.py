@@ -124,7 +124,7 @@ def _print_explanation(block: "Explanation") -> None:
         "Subdomain": block.subdomain,
         "Attack": "none: it was blocked by hand" if is_manual else f"{block.attack}{against}",
         "Stops": extent(block),
-        "Time": f"from {clock(block.since)} {ending(block)}",
+        "Time": f"from {clock(block.since)} {ending(block.until)}",
         "Decided": not is_manual and f"{block.after_s:.3f} s after the attack's first packet",
         "Repeat": block.offences > 1 and f"number {block.offences} within a day",
         "Dropped": block.dropped is not None and f"{block.dropped:,} packets",

@@ -24,13 +24,6 @@ state_dir_option = state_dir_option_with(exists=True)
 _complete_name = completing(lambda site: (entry.name for view in site.current for entry in view.devices))
 
 
-def _until(moment: float) -> str:
-    from floodward.console.words import clock
-    from floodward.state import FOREVER
-
-    return f"until {clock(moment)}" if moment < FOREVER else "until it is lifted"
-
-
 @click.group()
 def devices() -> None:
     """See who is on the network, and add, admit or revoke devices."""
@@ -42,6 +35,7 @@ def devices() -> None:
 def list_devices(state_dir: Path, as_json: bool) -> None:
     """List every known device, and how it gets in."""
     from floodward.access.roster import roster
+    from floodward.console.words import ending
 
     entries = roster(state_dir)
     if as_json:
@@ -54,7 +48,7 @@ def list_devices(state_dir: Path, as_json: bool) -> None:
     for entry in entries:
         status: str = entry.status
         if entry.blocked_until:
-            status += f" {_until(entry.blocked_until)}\n{entry.attack}"
+            status += f" {ending(entry.blocked_until)}\n{entry.attack}"
         where = " ".join(filter(None, [entry.subdomain, entry.port, "" if entry.present else "(absent)"]))
         rows.append((entry.name, entry.mac, "\n".join(entry.addresses), status, entry.authentication, where))
     print_table(("Name", "MAC", "Addresses", "Status", "Authentication", "Where"), rows)
@@ -115,9 +109,10 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     """Admit waiting or revoked devices, given by name, MAC or address."""
     from floodward import state
     from floodward.access import management
-    from floodward.access.roster import roster
+    from floodward.access.roster import is_called, mac_among, roster
     from floodward.console.actions import admit
     from floodward.console.site import Site
+    from floodward.console.words import ending
 
     if bool(names) == everyone:
         raise click.UsageError("give either the devices' names or --all")
@@ -128,9 +123,9 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     in_touch = {name for view in site.running for name in view.reach}
     afar = [one for one in strangers if everyone and one.subdomain in in_touch]
     for name in names:
-        fitting = [one for one in strangers if management.is_called(one, name)]
-        if fitting and not any(management.is_called(device, name) for _, device in known):
-            mac = management.mac_among(fitting, name)
+        fitting = [one for one in strangers if is_called(one, name)]
+        if fitting and not any(is_called(device, name) for _, device in known):
+            mac = mac_among(fitting, name)
             afar += [one for one in fitting if one.mac == mac]
             continue
         found = management.find(state_dir, known, name, shut_out=True)
@@ -143,7 +138,7 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
             f"{who} gets in once it authenticates by 802.1X." if device.secured else f"Admitted {who}."
         )
         if until := blocked_until.get(device.mac):
-            click.echo(f"It stays blocked {_until(until)}. `floodward unblock {device.mac}` lifts that.")
+            click.echo(f"It stays blocked {ending(until)}. `floodward unblock {device.mac}` lifts that.")
     if afar:
         admit(site, afar)
     for stranger in afar:

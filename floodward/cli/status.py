@@ -97,9 +97,9 @@ def model(name: str, state_dir: Path, as_json: bool) -> None:
     A bad one is refused, and the old one stays.
     """
     from floodward.console import actions
+    from floodward.detect.model import SHIPPED
 
-    is_shipped = name in ("default", "paper")
-    done = actions.load_model(site_at(state_dir), name if is_shipped else str(Path(name).absolute()))
+    done = actions.load_model(site_at(state_dir), name if name in SHIPPED else str(Path(name).absolute()))
     if as_json:
         print_json(done)
     else:

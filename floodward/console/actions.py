@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from floodward import state
-from floodward.access.addresses import canonical_mac, is_device_address
+from floodward.access.addresses import as_address, canonical_mac, is_device_address
 from floodward.access.allowlist import AllowList
 from floodward.access.roster import Entry
 from floodward.console import offline
 from floodward.console.files import MISTAKES, evidence_path
 from floodward.console.shapes import Block, Done
-from floodward.console.site import Site, UnknownError, as_address
+from floodward.console.site import Site, UnknownError
 from floodward.console.view import View
 from floodward.console.words import ending, sender_of
 from floodward.errors import FloodwardError
@@ -149,7 +149,7 @@ def block(site: Site, who: str, seconds: float | None) -> Done:
     ask(view, Request("block", macs, name, addresses, seconds=seconds))
     new = made(site.once(made, f"subdomain {name} has not confirmed the block"))[0]
     where = "" if mac else " at the uplinks"
-    return done(site, f"Blocked {sender_of(new)}{where} {ending(new)}, as block {new.id}.", [new])
+    return done(site, f"Blocked {sender_of(new)}{where} {ending(new.until)}, as block {new.id}.", [new])
 
 
 def _home_of(site: Site, mac: str) -> View:

@@ -4,12 +4,11 @@ import difflib
 import time
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import Path
 
 from floodward import state
-from floodward.access.addresses import canonical_mac
-from floodward.access.roster import Entry
+from floodward.access.addresses import as_address, canonical_mac
+from floodward.access.roster import Entry, is_called, mac_among
 from floodward.console.shapes import Block, Explanation
 from floodward.console.view import View
 from floodward.errors import FloodwardError
@@ -18,14 +17,6 @@ from floodward.state.folder import ANSWER_WITHIN_S, UnansweredError
 
 class UnknownError(FloodwardError):
     """There is no such block or device."""
-
-
-def as_address(text: str) -> str | None:
-    try:
-        address = ip_address(text.partition("%")[0])
-    except ValueError:
-        return None
-    return str(getattr(address, "ipv4_mapped", None) or address)
 
 
 def not_running(top: Path) -> FloodwardError:
@@ -77,19 +68,13 @@ class Site:
         return views[0].explain(block)
 
     def device(self, who: str) -> Entry | None:
-        mac, address = canonical_mac(who), as_address(who)
-        found = [
-            entry
-            for view in self.current
-            for entry in view.roster
-            if who == entry.name or mac == entry.mac or address in entry.addresses
-        ]
+        found = [entry for view in self.current for entry in view.roster if is_called(entry, who)]
+        if not found:
+            return None
         found = [entry for entry in found if entry.present] or found
         found = [entry for entry in found if entry.status != "waiting"] or found
-        if len({entry.mac for entry in found}) > 1:
-            choices = ", ".join(sorted({f"{entry.name} ({entry.mac})" for entry in found}))
-            raise FloodwardError(f"{who!r} could be any of {choices}: give the MAC")
-        return min(found, key=lambda entry: entry.remote, default=None)
+        mac = mac_among(found, who)
+        return min((entry for entry in found if entry.mac == mac), key=lambda entry: entry.remote)
 
     def blocks_on(self, who: str) -> list[Block]:
         """By ID, or all that a sender has had. Raises UnknownError if `who` means nothing here."""

@@ -3,6 +3,7 @@
 import time
 
 from floodward.console.shapes import Block
+from floodward.state import FOREVER
 
 
 def clock(moment: float) -> str:
@@ -16,8 +17,8 @@ def sender_of(block: Block) -> str:
     return block.source or block.mac or f"the crowd against {block.target}"
 
 
-def ending(block: Block) -> str:
-    return "until it is lifted" if block.until is None else f"until {clock(block.until)}"
+def ending(until: float | None) -> str:
+    return f"until {clock(until)}" if until and until < FOREVER else "until it is lifted"
 
 
 def extent(block: Block) -> str:

@@ -78,6 +78,8 @@ class Ledger:
     def _note(self, subdomain: str, mac: str, host: Host | None) -> None:
         claims, macs = self._claims.setdefault(mac, {}), self._macs_of.setdefault(subdomain, set())
         old = claims.get(subdomain)
+        for address in (*old.addresses, *old.fixed) if old else ():
+            self._refused.get(address, set()).discard(mac)  # deciding again puts it back, if need be
         if old and not (host and host.present == old.present):
             del claims[subdomain]
         if host:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 
 from msgspec.structs import replace
 
-from floodward.access.bans import is_named
+from floodward.access.bans import named_by
 from floodward.federation.directory import Directory
 from floodward.federation.messages import Record
 from floodward.federation.replica import Records
@@ -39,9 +39,8 @@ class Pardons:
 
     def grant(self, request: Request, absent: Container[str]) -> list[Ban]:
         """Returns the blocks of the absent subdomains that an unblock names."""
-        names = set(request.ids), set(request.macs), set(request.addresses)
         known = (ban for record in self._directory for ban in bans_in(record))
-        named = [ban for ban in known if ban.subdomain in absent and is_named(ban, *names)]
+        named = named_by(request, (ban for ban in known if ban.subdomain in absent))
         for ban in named:
             self._note(pardon := Pardon(ban, time.time()))
             self._decide(pardon.key, pardon)

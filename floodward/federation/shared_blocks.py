@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from floodward.access.addresses import is_ipv6
+from floodward.access.bans import from_address
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import follows
 from floodward.openflow import pipeline
@@ -55,11 +55,6 @@ class SharedBlocks:
     def _on_outsider(self, switch: Switch, key: str) -> Iterator[Rule]:
         if not ((ban := self._outside_ban(key)) and ban.source):
             return
-        source = (
-            {**pipeline.IPV6, "ipv6_src": ban.source}
-            if is_ipv6(ban.source)
-            else {**pipeline.IPV4, "ipv4_src": ban.source}
-        )
         for uplink in self._subdomain.network.uplinks:
             if uplink.switch == switch.id:
-                yield from rules_of(ban, {"in_port": uplink.port, **source})
+                yield from rules_of(ban, {"in_port": uplink.port, **from_address(ban.source)})

@@ -133,6 +133,7 @@ class Parking:
         return True
 
     def collect(self, subject: str) -> list[Question]:
-        bay = self._bays.pop(subject, _Bay())
+        if (bay := self._bays.pop(subject, None)) is None:
+            return []
         oldest = time.monotonic() - self.WAIT_S
         return [question for parked, question in bay.questions.values() if parked > oldest]

@@ -99,7 +99,7 @@ class Ban(msgspec.Struct, frozen=True):
         return blake2b(fields.encode(), digest_size=4).hexdigest()
 
 
-class Host(msgspec.Struct, frozen=True, tag=True):
+class Host(msgspec.Struct, frozen=True, tag=True, gc=False):  # there are many, and none is in a cycle
     """What other controllers are told about a device. It is certified while it is present."""
 
     subdomain: Text

@@ -73,7 +73,9 @@ def test_blocks_and_explanations_are_shown_as_text(run):
     assert "\x1b" not in listing + explanation
 
 
-@pytest.mark.parametrize("who", ["camera", "10.0.0.1", MAC.upper().replace(":", "-"), BAN.id])
+@pytest.mark.parametrize(
+    "who", ["camera", "10.0.0.1", "::FFFF:10.0.0.1", MAC.upper().replace(":", "-"), BAN.id]
+)
 def test_unblocking_a_sender_lifts_its_blocks_and_forgets_its_offences(run, tmp_path, who):
     assert {one["id"] for one in run("unblock", who, "--json")["blocks"]} == {BAN.id, NARROW.id}
     assert keys_left(tmp_path) == {"crowd"}

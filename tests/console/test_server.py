@@ -19,7 +19,8 @@ import requests
 from click.testing import CliRunner
 
 from floodward.cli import main
-from floodward.console.address import read_token, url_of
+from floodward.console.address import read_token
+from floodward.console.view import View
 
 CAMERA = "02:00:00:00:00:01"
 
@@ -59,9 +60,9 @@ class Controller:
         while "ready:" not in self.log.read_text():
             assert self.process.poll() is None, self.log.read_text()
             if "loading the detector" in self.log.read_text():
-                self.while_starting.add(url_of(self.folder))
+                self.while_starting.add(View(self.folder).controller.url)
             time.sleep(0.03)
-        self.url, self.token = url_of(self.folder), read_token(self.folder)
+        self.url, self.token = View(self.folder).controller.url, read_token(self.folder)
         self.address = "127.0.0.1", urlsplit(self.url).port
 
     def stop(self, how=signal.SIGTERM):

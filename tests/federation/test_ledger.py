@@ -118,6 +118,13 @@ def test_an_address_stays_with_its_owner_until_it_is_given_up(centre, first):
     assert centre.hosts[OTHER].addresses == ("10.0.0.1",)
 
 
+def test_a_withdrawn_claim_on_anothers_address_leaves_nothing_behind(centre):
+    centre.claim("a")
+    centre.claim("b", mac=OTHER)
+    centre.ledger.claim("b", OTHER, None)
+    assert not any(centre.ledger._refused.values())
+
+
 def test_a_new_centre_decides_alike_before_it_has_heard_anyone(centre):
     centre.claim("a", present=False, bans=(ban("a"),))
     centre.claim("b", home="a")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from floodward.console.address import read_token, url_of
+from floodward.console.address import read_token
 from floodward.console.site import Site
+from floodward.console.view import View
 
 pytestmark = [pytest.mark.lab, pytest.mark.patient]
 
@@ -35,7 +36,7 @@ def latest(folder):
 
 def curl(folder, path):
     token = f"Authorization: Bearer {read_token(folder)}"
-    return ["curl", "-sS", "--noproxy", "*", "-H", token, f"{url_of(folder)}/api/v1{path}"]
+    return ["curl", "-sS", "--noproxy", "*", "-H", token, f"{View(folder).controller.url}/api/v1{path}"]
 
 
 def api(sandbox, folder, path, body=None):
@@ -108,7 +109,7 @@ def test_any_controller_lifts_a_block_and_the_centre_sees_and_does_all(sandbox, 
     controllers = [sandbox.start(["ryu-manager", *words]) for words in started]
     for controller in controllers:
         controller.expect(r"\bready\b", timeout=180)
-    assert len({url_of(top / name) for name in ("central", "a", "b")}) == 3
+    assert len({View(top / name).controller.url for name in ("central", "a", "b")}) == 3
     net = sandbox.mininet(
         "--custom", "tests/lab/backbone_topology.py", "--topo", "backbone", "--mac", wait=False
     )
