@@ -14,10 +14,10 @@ from tests.lab.wiring import CONTROLLER, SCRIPTED_APP, Wiring, heard, python
 
 pytestmark = pytest.mark.lab
 
-# Protocol 253 is for experiments. Like an open TCP connection, it never waits for the controller.
+# Like an open TCP connection, IGMP never waits for the controller. Nothing else here sends it.
 STREAM = """
 import select, socket, sys
-sender = socket.socket(socket.AF_INET, socket.SOCK_RAW, 253)
+sender = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_IGMP)
 sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
 for sent in range(1, 6000):
     sender.sendto(b"x", (sys.argv[1], 0))
@@ -27,7 +27,7 @@ for sent in range(1, 6000):
 """
 COUNTER = """
 import collections, json, select, socket, sys
-receiver = socket.socket(socket.AF_INET, socket.SOCK_RAW, 253)
+receiver = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_IGMP)
 counts = collections.Counter()
 print("counting")
 while receiver in select.select([receiver, sys.stdin], [], [])[0]:
