@@ -3,12 +3,14 @@
 import atexit
 import gc
 import importlib
-import pkgutil
 from typing import Any
 
 import click
 
 from floodward.cli.terminal import errors_as_messages
+
+# Named, because an upgrade from a checkout can leave a deleted module in this folder.
+_MODULES = "blocks bridge data devices evaluate federation kdd lab replay reproduce scan status train xss"
 
 
 class _Commands(click.Group):
@@ -32,6 +34,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in pkgutil.iter_modules(__path__):
-    for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
+for _name in _MODULES.split():
+    for _command in importlib.import_module(f"{__name__}.{_name}").COMMANDS:
         main.add_command(_command)
