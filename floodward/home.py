@@ -47,9 +47,9 @@ def owner_in(folder: Path) -> tuple[int, int]:
 
 
 def make_dir(path: Path) -> Path:
-    """Create a folder and its missing parents, owned by the user who called."""
+    """Create a folder and its missing parents, with the owner that `owner_in` names."""
     missing = [folder for folder in [path, *path.parents] if not folder.exists()]
     path.mkdir(parents=True, exist_ok=True)
-    if missing:
-        give_to_caller(missing[-1])
+    for folder in reversed(missing):
+        os.lchown(folder, *owner_in(folder.parent))
     return path

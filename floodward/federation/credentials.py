@@ -47,13 +47,12 @@ def write_credentials(
     manifest.passwords = {
         user: earlier.get(user) or secrets.token_hex(32) for user in (OPERATOR, CENTRE, *subdomains)
     }
-    home.make_dir(folder).chmod(0o700)
+    home.make_dir(folder).chmod(0o711)  # a service may run from the one folder that it was given
     _write(folder, {MANIFEST: msgspec.json.encode(manifest).decode()}, replacing=True)
     for name in (CENTRE, *subdomains):
         _write_controller(folder / name, name, manifest, backbone, is_new=name not in earlier)
     for number, host in enumerate(manifest.redis_hosts, 1):
         _write_redis(folder / f"redis-{number}", host, manifest)
-    home.give_to_caller(folder)
     return [name for name in earlier if name not in manifest.passwords]
 
 
@@ -149,7 +148,8 @@ def _write_redis(folder: Path, host: str, manifest: _Manifest) -> None:
 
 
 def _write(folder: Path, files: dict[str, str], replacing: bool) -> None:
-    folder.mkdir(mode=0o700, exist_ok=True)
+    if not folder.exists():
+        home.make_dir(folder).chmod(0o700)
     for name, text in files.items():
         if replacing or not (folder / name).exists():
             write_private(folder / name, text.encode())

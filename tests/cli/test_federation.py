@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -23,7 +24,7 @@ def test_each_secret_is_private_and_in_its_own_folder_alone(tmp_path):
     folder = tmp_path / "my site"
     done = init(folder, "--subdomains", "3", "--redis", "Bus.example")
     assert done.exit_code == 0, done.output
-    assert not any(path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*")))
+    assert not any(path.stat().st_mode & 0o077 for path in folder.rglob("*"))
     files = contents(folder)
     for name in ("central", "s1", "s2", "s3"):
         url = url_in(files[f"{name}/controller.conf"])
@@ -50,6 +51,22 @@ def test_a_second_run_adds_and_removes_users_and_changes_nothing_else(tmp_path):
     assert "[fd00::3]:26379/floodward" in str(Address(url_in(after["attic/controller.conf"])))
     assert "for other hosts" in init(tmp_path, "--subdomains", "2", "--redis", "10.1.0.9").output
     assert contents(tmp_path) == after
+
+
+@pytest.mark.lab
+@pytest.mark.patient
+def test_under_sudo_a_service_can_reach_its_folder_and_keeps_it(tmp_path, monkeypatch):
+    caller, service = 1, 2
+    monkeypatch.setenv("SUDO_UID", str(caller))
+    folder = tmp_path / "federation"
+    init(folder, "--subdomains", "1", "--redis", "bus")
+    given = [folder / "redis-1", *folder.glob("redis-1/*")]
+    for path in given:
+        os.chown(path, service, service)
+    assert init(folder, "--subdomains", "2", "--redis", "bus").exit_code == 0
+    assert folder.stat().st_mode & 0o077 == 0o011
+    for path in folder.rglob("*"):
+        assert path.stat().st_uid == (service if path in given else caller), path
 
 
 @pytest.mark.parametrize(
