@@ -14,6 +14,7 @@ HPING = "hping3 -q -n -c 20000"
 NMAP = "nmap -n --max-retries 1"
 SLOW = "slowhttptest -c 400 -r 200 -i 5 -l 20 -u http://10.0.0.1/"
 CURL = "curl -s --noproxy * -Z --parallel-max 10"
+FRAGMENTS = f"python3 -S tests/lab/fragments.py 10.0.0.1"
 ATTACKS = {
     "syn-100-open": ("syn-flood", f"{HPING} -i u10000 --syn -p 80 10.0.0.1"),
     "syn-100-closed": ("syn-flood", f"{HPING} -i u10000 --syn -p 81 10.0.0.1"),
@@ -25,9 +26,10 @@ ATTACKS = {
     "gre": ("udp-flood", f"{HPING} -i u1000 --rawip --ipproto 47 10.0.0.1"),
     "icmp-100": ("icmp-flood", f"{HPING} -i u10000 --icmp 10.0.0.1"),
     "ping-f": ("icmp-flood", "ping -q -f -i 0.002 -w 15 10.0.0.1"),
-    "fragments-unfinished": ("fragment-flood", f"{HPING} -i u10000 --udp -p 53 --morefrag -d 400 10.0.0.1"),
+    "fragments-unfinished": ("fragment-flood", f"{FRAGMENTS} 17 0.01 0,408,1"),
     "fragments-whole": ("fragment-flood", f"{HPING} -i u5000 --udp -p 53 --frag -d 120 10.0.0.1"),
-    "ping-of-death": ("ping-of-death", f"{HPING} -i u50000 --icmp --fragoff 65000 -d 1000 10.0.0.1"),
+    "ping-of-death": ("ping-of-death", f"{FRAGMENTS} 1 0.05 65000,1008,0"),
+    "teardrop": ("teardrop", f"{FRAGMENTS} 17 0.1 0,40,1 24,8,0"),
     "http": ("http-flood", f"{CURL} -H Connection:close http://10.0.0.1/?[1-20000]"),
     "http-kept-alive": ("http-flood", f"{CURL} http://10.0.0.1/?[1-50000]"),
     "mqtt": ("mqtt-flood", "mosquitto_pub -h 10.0.0.1 -t load -q 1 -m flood --repeat 100000"),
@@ -74,13 +76,6 @@ def test_the_attacker_alone_is_cut_off_and_the_attack_named(site, launch, eventu
     (name, command), attacker, since = ATTACKS[attack], site.fresh(), time.time()
     launch(attacker, command)
     assert_cut_off(site, eventually, attacker, name, since)
-
-
-def test_teardrop(site, launch, eventually):
-    attacker, since = site.fresh(), time.time()
-    for piece in ("--morefrag -d 32", "--fragoff 24"):
-        launch(attacker, f"{HPING} -i u100000 --udp -p 53 --id 242 {piece} 10.0.0.1")
-    assert_cut_off(site, eventually, attacker, "teardrop", since)
 
 
 @pytest.mark.parametrize(
