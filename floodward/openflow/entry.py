@@ -24,9 +24,10 @@ from floodward.openflow.pipeline import (
     Reason,
     ask,
     questions,
+    second_try,
     send_up,
 )
-from floodward.openflow.rules import Action, Fields, Rule, Visit, in_vlan
+from floodward.openflow.rules import Action, Aside, Fields, Rule, in_vlan
 from floodward.packets.batch import ARP_REQUEST, IGMP, NEIGHBOUR_ADVERTISEMENT
 
 _ADVERTISEMENT = {**IN_ICMPV6, "icmpv6_type": NEIGHBOUR_ADVERTISEMENT}
@@ -55,7 +56,8 @@ def loop_guard() -> Rule:
 
 
 def _refusal(reason: Reason | None, monitor: bool) -> tuple[Action, ...]:
-    return (*(ask(reason) if reason else ()), *([Visit(FORWARD)] if monitor else ()))
+    # The question comes last, or its meter would drop what monitor mode must forward.
+    return (*([Aside(second_try(FORWARD))] if monitor else ()), *(ask(reason) if reason else ()))
 
 
 def _passes(priority: int, match: Fields, report: Reason | None = None) -> Rule:

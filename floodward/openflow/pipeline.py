@@ -14,6 +14,8 @@ from floodward.openflow.rules import (
     TAGGED,
     TO_CONTROLLER,
     Action,
+    Aside,
+    BitMeter,
     Fields,
     Mark,
     Output,
@@ -47,6 +49,7 @@ ADMIT, CHECK, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK, WEB = TABLE_NAMES
 GATE_LIFETIME_S = 2
 QUESTIONS = Meter(200, 200)  # from each port
 WEB_SEGMENTS = Meter(20_000, 4000)  # from each lane. Above what an upload reaches, since policing ruins TCP
+_JUMBO_FRAME_BITS = 9216 * 8
 
 # Metadata
 _LANE = 0xFFFF
@@ -61,6 +64,7 @@ _SECOND_TRY = 1 << 25  # the controller has seen this packet, so it must not be 
 _VETTED = 1 << 26  # a DHCP request that the controller has let go on
 _TO_WEB = 1 << 27  # a segment to a web port, on its way to HTTP inspection
 _JUDGED = 1 << 28  # and on its way back
+_COUNTED = 1 << 29  # a sample that has passed its meter of packets
 _UNJUDGED = {"metadata": (0, _JUDGED)}  # so that a limit counts no segment twice
 ADMITTED = Mark(0, _SECOND_TRY)  # the switch may still ask about its target
 
@@ -134,6 +138,9 @@ class Lane(NamedTuple):
     def is_inspected(self) -> bool:
         """HTTP from the backbone has been judged in its own subdomain."""
         return not (self.wide and self.origin == RELAYED)
+
+    def share(self, meter: Meter) -> Meter:
+        return Meter(2 * meter.packets_per_s, 4 * meter.burst) if self.wide else meter
 
     def enter(self) -> Mark:
         return Mark(self.number | _IN_LANE | _WAITS * self.waits | _CLIENT * self.is_client, _SECOND_TRY - 1)
@@ -246,19 +253,17 @@ def send_up(lane: Lane) -> Iterator[Rule]:
             meter=WEB_SEGMENTS,
             tag=held,
         )
-    for kind, meter, tag in (
-        (_HELD, meters.HELD, held),
-        (_SIGNAL, meters.SIGNALS, 0),
-        (_SAMPLE, meters.SAMPLES, 0),
+    # The kernel meters an offloaded run of segments as one packet, and then sends up each of them.
+    samples = lane.share(meters.SAMPLES)
+    sample_bits = BitMeter(*(packets * _JUMBO_FRAME_BITS // 1000 for packets in samples))
+    for kind, meter, actions, tag in (
+        (_HELD, lane.share(meters.HELD), (TO_CONTROLLER,), held),
+        (_SIGNAL, lane.share(meters.SIGNALS), (TO_CONTROLLER,), 0),
+        (_SAMPLE | _COUNTED, sample_bits, (TO_CONTROLLER,), 0),
+        (_SAMPLE, samples, (Mark(_COUNTED, _COUNTED), Visit(SEND_UP)), 0),
     ):
-        yield Rule(
-            SEND_UP,
-            10,
-            {"metadata": (lane.number | kind, _LANE | _CLASS)},
-            (TO_CONTROLLER,),
-            meter=Meter(2 * meter.packets_per_s, 4 * meter.burst) if lane.wide else meter,
-            tag=wire.TAG_TRAFFIC | lane.origin | tag,
-        )
+        match = {"metadata": (lane.number | kind, _LANE | _CLASS | _COUNTED)}
+        yield Rule(SEND_UP, 10, match, actions, meter=meter, tag=wire.TAG_TRAFFIC | lane.origin | tag)
 
 
 def vlan_port(port: int, vlan: int) -> Iterator[Rule]:
@@ -329,8 +334,9 @@ def flooding(
     kinds = [(30, {**_GROUP, **match}, everyone, asked) for match in _SOLICITATIONS]
     kinds += [(20, {**_GROUP}, members, ()), (0, {}, default, ask(Reason.UNKNOWN_TARGET))]
     for priority, match, ports, question in kinds:
-        actions = (*map(Output, sorted(ports - vlans.keys())), Visit(SEND_UP), *question)
-        yield Rule(FORWARD, priority, match, actions)
+        tagged = [Output(port) for port in sorted(ports - vlans.keys())]
+        metered = (Visit(SEND_UP), *question)  # after every output, which a meter would cut short
+        yield Rule(FORWARD, priority, match, (*tagged, *metered))
         for vlan in set(vlans.values()):
-            untagged = [Output(port) for port in sorted(ports) if vlans.get(port) == vlan]
-            yield Rule(FORWARD, priority + 1, {**match, **in_vlan(vlan)}, (*actions, Untag(), *untagged))
+            untagged = Aside((Untag(), *(Output(port) for port in sorted(ports) if vlans.get(port) == vlan)))
+            yield Rule(FORWARD, priority + 1, {**match, **in_vlan(vlan)}, (*tagged, untagged, *metered))

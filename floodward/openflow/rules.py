@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import starmap
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from os_ken.ofproto import nicira_ext, ofproto_protocol
 from os_ken.ofproto import ofproto_v1_3 as ofp
@@ -19,6 +19,7 @@ from floodward.flows.meters import Meter
 # Added to every priority: a rule that someone adds without naming a priority then loses to ours.
 BASE_PRIORITY = 40000
 _LONGEST_TIMEOUT_S = 0xFFFF
+_NICIRA_CLONE = 42
 _REMEMBERED_PARTS = 256
 _MATCH_HEADER = struct.Struct("!HH")
 _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
@@ -70,12 +71,30 @@ class Untag:
         return [parser.OFPActionPopVlan()]
 
 
+@dataclass(frozen=True)
+class Aside:
+    """Run these on a copy, so that the next action has the packet as it was."""
+
+    actions: tuple["Action", ...]
+
+    def build(self) -> list[Any]:
+        nested = bytearray()
+        for action in _built(self.actions):
+            action.serialize(nested, len(nested))
+        return [parser.NXActionUnknown(_NICIRA_CLONE, bytes(6) + nested)]
+
+
+class BitMeter(NamedTuple):
+    kilobits_per_s: int
+    burst: int
+
+
 def in_vlan(vlan: int) -> Fields:
     """0 stands for untagged."""
     return {"vlan_vid": vlan | ofp.OFPVID_PRESENT if vlan else ofp.OFPVID_NONE}
 
 
-Action: TypeAlias = Output | Visit | Mark | Tag | Untag
+Action: TypeAlias = Output | Visit | Mark | Tag | Untag | Aside
 TAGGED = {"vlan_vid": (ofp.OFPVID_PRESENT, ofp.OFPVID_PRESENT)}
 TO_CONTROLLER = Output(ofp.OFPP_CONTROLLER)
 
@@ -89,7 +108,7 @@ class Rule:
     match: Fields
     actions: tuple[Action, ...] = ()
     goto: int | None = None
-    meter: Meter | None = None  # a meter of this rule's own
+    meter: Meter | BitMeter | None = None  # its own. For a packet that it drops, no later action runs
     tag: int = 0  # the low bits of its cookie
     until: float = 0  # wall-clock time; 0 for ever
     idle_s: int = 0
@@ -181,11 +200,12 @@ def _flow_mod(
     return struct.pack(ofp.OFP_HEADER_PACK_STR, ofp.OFP_VERSION, ofp.OFPT_FLOW_MOD, size, transaction) + body
 
 
-def set_meter(meter_id: int, meter: Meter) -> bytes:
+def set_meter(meter_id: int, meter: Meter | BitMeter) -> bytes:
     """Add, then modify: an earlier run may have left the meter, and deleting it deletes its rules."""
-    band = parser.OFPMeterBandDrop(meter.packets_per_s, meter.burst)
+    band = parser.OFPMeterBandDrop(*meter)
+    unit = ofp.OFPMF_KBPS if isinstance(meter, BitMeter) else ofp.OFPMF_PKTPS
     return b"".join(
-        _bytes(parser.OFPMeterMod(_PROTOCOL, command, ofp.OFPMF_PKTPS | ofp.OFPMF_BURST, meter_id, [band]))
+        _bytes(parser.OFPMeterMod(_PROTOCOL, command, unit | ofp.OFPMF_BURST, meter_id, [band]))
         for command in (ofp.OFPMC_ADD, ofp.OFPMC_MODIFY)
     )
 

@@ -14,7 +14,7 @@ HPING = "hping3 -q -n -c 20000"
 NMAP = "nmap -n --max-retries 1"
 SLOW = "slowhttptest -c 400 -r 200 -i 5 -l 20 -u http://10.0.0.1/"
 CURL = "curl -s --noproxy * -Z --parallel-max 10"
-FRAGMENTS = f"python3 -S tests/lab/fragments.py 10.0.0.1"
+FRAGMENTS = "python3 -S tests/lab/fragments.py 10.0.0.1"
 ATTACKS = {
     "syn-100-open": ("syn-flood", f"{HPING} -i u10000 --syn -p 80 10.0.0.1"),
     "syn-100-closed": ("syn-flood", f"{HPING} -i u10000 --syn -p 81 10.0.0.1"),

@@ -141,7 +141,7 @@ def test_other_ports_stay_in_the_switch_and_an_allowed_sender_is_only_reported(s
 def test_the_flood_engine_gets_one_copy_of_a_held_segment_as_of_any_other(site, eventually):
     def copies():
         rules = site.flows("s2", f"table={pipeline.SEND_UP}")
-        return sum(map(int, re.findall(r"n_packets=(\d+).*metadata=0xc\w{4}/0xcffff", rules)))
+        return sum(map(int, re.findall(r"n_packets=(\d+).*metadata=0xc\w{4}/0x200cffff", rules)))
 
     site.run("ovs-appctl revalidator/wait; ovs-appctl revalidator/wait")
     before = copies()
