@@ -45,10 +45,10 @@ class Site:
         self.devices[number] = msgspec.structs.replace(self.devices[number], **fields)
         return self.devices[number]
 
-    def block(self, number):
+    def block(self, number, **match):
         device = self.change(number, status="blocked")
         sender = (device.subdomain, device.name, device.mac, device.port, device.addresses[0])
-        rule = ("10.0.0.1", "syn-flood", "sender", "drop", {})
+        rule = ("10.0.0.1", "syn-flood", "flow" if match else "sender", "drop", match)
         term = (self.now - 20, self.now + 280, 0.012, 1)
         self.blocks.insert(0, shapes.Block(f"{number:08x}", "active", *sender, *rule, *term, 4980, False))
 

@@ -52,8 +52,9 @@ def test_among_500_devices_trouble_comes_first_and_search_finds_the_rest(page):
 
 def test_a_refresh_keeps_focus_selection_and_the_button_under_the_pointer(page):
     site = Site(page, 6)
-    site.block(1)
+    site.block(1, ip_proto=132)
     site.open()
+    expect(page.locator("#blocks")).to_contain_text("Its IP protocol 132 traffic to 10.0.0.1 is dropped")
     unblock = page.get_by_label("Unblock sensor-1")
     unblock.focus()
     page.evaluate(

@@ -4,13 +4,13 @@ const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const FINE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const TIME = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
-const PROTOCOLS = { 1: "ICMP", 6: "TCP", 17: "UDP", 58: "ICMPv6" };
+const PROTOCOLS = { 1: "ICMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "ICMPv6" };
 
 const ATTACKS = new Map(Object.entries({
   "syn-flood": "It opened connections rapidly and did not finish them.",
   "ack-flood": "It sent a stream of TCP segments that belong to no connection.",
   "rst-flood": "It sent a stream of TCP resets that belong to no connection.",
-  "udp-flood": "It sent a stream of UDP datagrams that look like no ordinary exchange.",
+  "udp-flood": "It sent a stream of UDP or tunnel packets that look like no ordinary exchange.",
   "icmp-flood": "It sent ICMP messages far faster than a health check does.",
   "fragment-flood": "It sent a stream of IP fragments.",
   "http-flood": "It sent web requests far faster than a client needs to.",
@@ -56,7 +56,8 @@ export const who = (block) => block.name ?? block.source ?? block.mac ?? "Many s
 
 export function effect({ scope, action, match, target, state }) {
   const port = match.tcp_dst ?? match.udp_dst;
-  const kind = `${PROTOCOLS[match.ip_proto] ?? "IP"} traffic${target ? ` to ${target}` : ""}${port ? ` port ${port}` : ""}`;
+  const protocol = PROTOCOLS[match.ip_proto] ?? `IP protocol ${match.ip_proto}`;
+  const kind = `${protocol} traffic${target ? ` to ${target}` : ""}${port ? ` port ${port}` : ""}`;
   const what = { sender: "All its traffic", flow: `Its ${kind}`, crowd: `Outside ${kind} of this kind` }[scope];
   const verb = { active: "is", monitored: "would be" }[state] ?? "was";
   return `${what} ${verb} ${action === "limit" ? "rate-limited" : "dropped"}`;
