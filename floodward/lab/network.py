@@ -64,7 +64,7 @@ class Lab:
         doorway.publish({device.name: device.pid for device in self.devices.values()})
 
     def _build(self, topology: layout.Topology) -> Mininet:
-        Mininet.inited = True  # or it would change limits of the whole machine
+        Mininet.inited = True  # or it would try to change many limits of the whole machine
         for name in topology.switches():
             topology.nodeInfo(name).update(datapath=self.datapath)
         try:

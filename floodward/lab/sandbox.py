@@ -130,6 +130,7 @@ def _relay(listener: socket.socket, goal: relay.Endpoint) -> None:
 
 def run(command: tuple[str, ...], controller: relay.Endpoint | None, publish: int | None) -> int:
     system.require_lab()
+    system.make_room_for_neighbours()
     entrance = None if publish is None else _open_entrance(publish)
     os.environ["PATH"] = linux.search_path()
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)

@@ -22,6 +22,7 @@ _PACKAGE_OF_PROGRAM = {
     "ping": "iputils-ping",
     "nsenter": "util-linux",
 }
+_NEIGHBOUR_LIMITS = {"gc_thresh2": 8192, "gc_thresh3": 16384}  # those that stock Mininet sets
 
 
 def require_lab() -> None:
@@ -52,6 +53,14 @@ def disable_ipv6() -> None:
     setting = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
     if setting.exists():
         setting.write_text("1")
+
+
+def make_room_for_neighbours() -> None:
+    """All namespaces share one table, of 1,024 by default: 33 hosts that ping each other overflow it."""
+    for name, least in _NEIGHBOUR_LIMITS.items():
+        for setting in Path("/proc/sys/net").glob(f"ipv[46]/neigh/default/{name}"):  # a container has none
+            if int(setting.read_text()) < least and os.access(setting, os.W_OK):
+                setting.write_text(str(least))
 
 
 @contextmanager

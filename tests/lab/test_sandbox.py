@@ -24,6 +24,14 @@ def test_stock_mininet_forwards_inside(sandbox):
     assert not Path("/sys/class/net/s1-eth1").exists()
 
 
+def test_there_is_room_for_the_neighbours_of_fifty_hosts(sandbox, tmp_path):
+    addresses = [f"10.0.{one}.{other}" for one in range(50) for other in range(1, 50)]
+    entries = (f"neigh add {address} lladdr 02:00:00:00:00:01 nud stale dev one\n" for address in addresses)
+    (tmp_path / "entries").write_text("".join(entries))
+    sandbox.run(f"ip link add one type veth peer two && ip -batch {tmp_path}/entries")
+    assert len(sandbox.run("ip neigh").stdout.splitlines()) == len(addresses)
+
+
 def test_the_exit_status_is_the_commands():
     assert subprocess.run([*SANDBOX, "sh", "-c", "exit 7"]).returncode == 7
 
