@@ -41,6 +41,12 @@ def wait_for(what: str, holds: Callable[[], object], seconds: float = 30) -> Non
         time.sleep(0.01)
 
 
+def private_mb(pid: int) -> float:
+    """Without mapped files, whose pages come and go with the machine's needs and would hide a leak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", status))) * 1024 / 1e6
+
+
 class Daemon(NamedTuple):
     pid: int
     startup_s: float
@@ -48,6 +54,11 @@ class Daemon(NamedTuple):
     def peak_mb(self) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def children_mb(self) -> float:
+        """Their private pages. The libraries that they map are those of their parent."""
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        return sum(private_mb(int(child)) for child in children)
 
     def cpu_s(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()

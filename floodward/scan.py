@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from floodward.detect.blocks import Block, Match
+from floodward.detect.blocks import Block
 from floodward.engine import Engine
 from floodward.errors import FloodwardError
 from floodward.flows.columns import KDD_COLUMNS
@@ -55,14 +55,6 @@ def _block_json(block: Block) -> dict[str, Any]:
         "action": block.action,
         "match": block.match,
     }
-
-
-def match_words(match: Match) -> list[str]:
-    """Each field as FIELD=VALUE, or FIELD=VALUE/MASK."""
-    return [
-        f"{name}={'/'.join(map(str, value)) if isinstance(value, tuple) else value}"
-        for name, value in match.items()
-    ]
 
 
 def distinct(blocks: Iterable[Block]) -> list[Block]:

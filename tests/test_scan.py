@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from floodward.cli import main
-from floodward.detect.blocks import Block
+from floodward.detect.blocks import Block, match_words
 from floodward.flows.columns import KDD_COLUMNS
 from floodward.packets import batch
 from floodward.packets.capture import write_pcap
-from floodward.scan import Report, distinct, match_words
+from floodward.scan import Report, distinct
 from floodward.traffic.tape import Tape, host
 from tests.web.talk import ATTACK, ENCODED, Talk, get, post
 

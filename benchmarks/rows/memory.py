@@ -22,12 +22,13 @@ def _controller(options: Options) -> Result:
         for turn in range(_ROUNDS):  # each delivery ends with an echo on every connection
             switches.deliver([controller.fleet.forged(switches.all[0], turn * burst, burst)])
         seen = controller.counts().inspected - before
+        own, worker = controller.process.peak_mb(), controller.process.children_mb()
         return Result(
-            f"Controller after {connections:,} connections and {forged:,} forged sources",
+            f"Controller and HTTP worker after {connections:,} connections and {forged:,} forged sources",
             "MB",
-            controller.process.peak_mb(),
+            own + worker,
             target=Target("ours", "<=", 500),
-            note=f"{at_rest:.0f} MB before; all {SWITCHES} switches still connected",
+            note=f"controller {own:.0f} MB, {at_rest:.0f} before; all {SWITCHES} switches still connected",
             faults=faults + failed({f"the engine saw {seen:,} forged packets": seen != forged}),
         )
 

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import re
 import socket
 import subprocess
 import time
@@ -11,10 +10,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from ipaddress import IPv4Address
-from pathlib import Path
 
 from benchmarks.floods import KINDS, RATE, Writer
-from benchmarks.processes import warm_controller
+from benchmarks.processes import private_mb, warm_controller
 from benchmarks.results import Options, Result, Target, failed
 from floodward import state
 from floodward.lab import layout, ordinary, system
@@ -47,12 +45,6 @@ def _on(device: Device, *command: str) -> "subprocess.Popen[bytes]":
     quiet = subprocess.DEVNULL
     with system.network_of(device.pid):
         return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-
-
-def _own_mb(pid: int) -> float:
-    """Without mapped files, whose pages come and go with the machine's needs and would hide a leak."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", status))) * 1024 / 1e6
 
 
 class _Soak:
@@ -104,7 +96,7 @@ class _Soak:
     def _sample(self) -> None:
         self.lab.check_controllers()
         everyone = filter(None, [*self.lab.controllers, self.lab.central])
-        self.memory.append([_own_mb(controller.pid) for controller in everyone])
+        self.memory.append([private_mb(controller.pid) for controller in everyone])
 
     def _load(self, port: str) -> None:
         what, command = random.choice(list(_LOADS.items()))

@@ -25,7 +25,7 @@ _VALUE_SHOWN = 60
 
 
 def _block_row(block: "Block") -> tuple[object, ...]:
-    from floodward.scan import match_words
+    from floodward.detect.blocks import match_words
 
     match = "everything" if block.scope == "sender" else "\n".join(match_words(block.match))
     ends = (end or "many" for end in (block.source, block.target))

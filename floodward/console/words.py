@@ -3,6 +3,7 @@
 import time
 
 from floodward.console.shapes import Block
+from floodward.detect.blocks import match_words
 from floodward.state import FOREVER
 
 
@@ -25,5 +26,5 @@ def extent(block: Block) -> str:
     """Which of the sender's packets the block stops."""
     if block.scope == "sender":
         return "everything"
-    fields = ", ".join(f"{field}={value}" for field, value in block.match.items() if field != "eth_type")
+    fields = ", ".join(match_words(block.match))
     return f"packets with {fields}" + " above a small rate" * (block.action == "limit")

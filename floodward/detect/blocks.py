@@ -1,7 +1,8 @@
 """What the engine decides: a verdict on each held packet, and blocks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from floodward.packets.batch import Address
 
@@ -36,3 +37,12 @@ class Block:
     spared: tuple[Address, ...] = ()  # sources that a crowd's limit does not apply to
     # The features at the deciding vote, as float32 in COLUMNS order.
     row: bytes = field(default=b"", repr=False)
+
+
+def match_words(match: Mapping[str, Any]) -> list[str]:
+    """Each field as FIELD=VALUE, or FIELD=VALUE/MASK. The addresses' names already say the EtherType."""
+    return [
+        f"{name}={'/'.join(map(str, value)) if isinstance(value, tuple | list) else value}"
+        for name, value in match.items()
+        if name != "eth_type"
+    ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from floodward.access.bans import Bans
 from floodward.access.registry import Registry
-from floodward.detect.blocks import Block
+from floodward.detect.blocks import Block, match_words
 from floodward.openflow import pipeline
 from floodward.openflow.admission import describe
 from floodward.openflow.fabric import Fabric
@@ -99,8 +99,7 @@ class Enforcer:
         sender = describe(device, ban.source) if device else f"{ban.source or 'many sources'} outside"
         if ban.scope == "sender":
             return sender
-        fields = ", ".join(f"{field}={value}" for field, value in ban.match.items() if field != "eth_type")
-        return f"traffic from {sender} with {fields}"
+        return f"traffic from {sender} with {', '.join(match_words(ban.match))}"
 
     def _announcement(self, ban: Ban) -> str:
         verb = "would block" if self._monitor else "blocked"

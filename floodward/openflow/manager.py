@@ -1,5 +1,6 @@
 """What ryu-manager does once sockets are patched: read its flags, load the apps, listen, and stop."""
 
+import gc
 import importlib.util
 import logging
 import signal
@@ -46,6 +47,7 @@ def _run_apps() -> None:
         manager.instantiate_apps(**manager.create_contexts())
         check_config_files()
         home.give_to_caller(home.cache_dir())  # now, since the caller may need the kernels while we run
+        gc.freeze()  # or each full collection would walk every loaded library while SYNs wait
         stop_signals = _watch_signals()
         log.info("ready: listening for switches on %s", listener.listen())
         stop_signals.recv(1)

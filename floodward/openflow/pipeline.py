@@ -48,7 +48,7 @@ ADMIT, CHECK, BLOCK, GATE, INSPECT, FORWARD, SEND_UP, ASK, WEB = TABLE_NAMES
 
 GATE_LIFETIME_S = 2
 QUESTIONS = Meter(200, 200)  # from each port
-WEB_SEGMENTS = Meter(20_000, 4000)  # from each lane. Above what an upload reaches, since policing ruins TCP
+WEB_SEGMENTS = Meter(20_000, 4000)  # from each lane: about 230 Mbit/s, which leaves the switch time
 _JUMBO_FRAME_BITS = 9216 * 8
 
 # Metadata

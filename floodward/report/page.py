@@ -9,10 +9,11 @@ from urllib.parse import unquote
 import jinja2
 
 from floodward import home
+from floodward.detect.blocks import match_words
 from floodward.detect.explain import Explanation
 from floodward.report.chart import Chart
 from floodward.report.timeline import Timeline
-from floodward.scan import Report, match_words
+from floodward.scan import Report
 from floodward.state import Case
 
 MOST_LISTED = 100  # of one file's blocks, and of its findings
