@@ -9,8 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bs4 import UnicodeDammit
-
 from floodward.errors import FloodwardError
 
 MAX_BYTES = 1 << 30
@@ -64,6 +62,8 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit  # slow to load, and most starts read no table
+
     content = _read_bytes(path)
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup if content else ""
     if text is None or "\0" in text:

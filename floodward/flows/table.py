@@ -21,7 +21,8 @@ class Table(NamedTuple):
 
 
 def record_type(fields: list[Any]) -> np.dtype[Any]:
-    return np.dtype(_BOOKKEEPING + fields, align=True)
+    widest_first = sorted(fields, key=lambda field: -np.dtype(field[1]).alignment)  # so none needs padding
+    return np.dtype(_BOOKKEEPING + widest_first, align=True)
 
 
 def new_table(record: np.dtype[Any], size_bits: int) -> Table:

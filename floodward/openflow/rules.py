@@ -1,13 +1,14 @@
 """Rules and actions as plain values, which can be compared, and their OpenFlow messages."""
 
 import math
+import operator
 import struct
 import sys
 import time
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 from os_ken.ofproto import nicira_ext, ofproto_protocol
@@ -27,7 +28,7 @@ _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
 Fields: TypeAlias = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Output:
     port: int
 
@@ -35,7 +36,7 @@ class Output:
         return [parser.OFPActionOutput(self.port, ofp.OFPCML_NO_BUFFER)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Visit:
     """Run the packet through a table, then go on with the next action."""
 
@@ -45,7 +46,7 @@ class Visit:
         return [parser.NXActionResubmitTable(table_id=self.table)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Mark:
     """Set a run of bits in the packet's metadata."""
 
@@ -57,7 +58,7 @@ class Mark:
         return [parser.NXActionRegLoad(nicira_ext.ofs_nbits(first, last), "metadata", self.value >> first)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Tag:
     vlan: int
 
@@ -65,7 +66,7 @@ class Tag:
         return [parser.OFPActionPushVlan(), parser.OFPActionSetField(**in_vlan(self.vlan))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Untag:
     def build(self) -> list[Any]:
         return [parser.OFPActionPopVlan()]
@@ -99,7 +100,7 @@ TAGGED = {"vlan_vid": (ofp.OFPVID_PRESENT, ofp.OFPVID_PRESENT)}
 TO_CONTROLLER = Output(ofp.OFPP_CONTROLLER)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Rule:
     """With neither actions nor a next table, it drops."""
 
@@ -115,8 +116,8 @@ class Rule:
 
     @property
     def key(self) -> Hashable:
-        """What the switch tells rules apart by."""
-        return self.table, self.priority, frozenset(self.match.items())
+        """What the switch tells rules apart by. It is flat, since each device has a dozen."""
+        return self.table, self.priority, *chain(*sorted(self.match.items()))
 
 
 def _built(actions: Iterable[Action]) -> list[Any]:
@@ -166,7 +167,9 @@ def delete_by_cookie(cookie: int, mask: int) -> bytes:
 @lru_cache(_REMEMBERED_PARTS)
 def _field(name: str, value: Any) -> tuple[int, bytes]:
     """Its rank in a match, where each field must follow those that it depends on, and its bytes."""
-    number, packed, mask = ofp.oxm_from_user(*ofp.oxm_normalize_user(name, value))
+    number, packed, mask = ofp.oxm_from_user(name, value)
+    if mask:
+        packed = bytes(map(operator.and_, packed, mask))  # the switch refuses bits outside the mask
     written = bytearray()
     ofp.oxm_serialize(number, packed, mask, written, 0)
     # Nicira's ip_frag has a low number, but depends on the EtherType.
