@@ -71,10 +71,8 @@ def _transport_fields(decision: Record, packet: Record) -> Match:
     if packet["fragment_size"]:
         # The switch sees no ports in any fragment, the first included.
         return fields | {"ip_frag": _ANY_FRAGMENT}
-    if protocol in (batch.ICMP, batch.ICMPV6):
-        return fields | {
-            "icmpv4_type" if protocol == batch.ICMP else "icmpv6_type": int(packet["message_type"])
-        }
+    if field := batch.icmp_type_field(packet):
+        return fields | {field: int(packet["message_type"])}
     if protocol not in (batch.TCP, batch.UDP):
         return fields
     for end, port in zip(("src", "dst"), decision["port"].tolist(), strict=True):

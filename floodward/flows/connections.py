@@ -12,6 +12,7 @@ from floodward.packets.numbers import mix
 _IDLE_S = 60.0
 _ESTABLISHED_IDLE_S = 7200.0
 _RESOLVE_IDLE_S = 5.0
+_CALLERS_LEAD = 16  # packets
 _ECHO_SERVICE, _ECHO_REPLY_SERVICE = (services.SERVICES.index(name) for name in ("eco_i", "ecr_i"))
 
 # Fields with two values hold the originator's, then the responder's.
@@ -121,6 +122,10 @@ def _is_another(connection: Record, sighting: Record, packet: Record) -> bool:
     if connection.protocol == services.ARP_CODE:
         return bool(sighting.opening == seen.RESOLVE and idle > _RESOLVE_IDLE_S)
     if sighting.opening == seen.ECHO and not sighting.from_originator:
+        return True
+    # Only originators are judged, so a flood must not pass as the reply to an answer that its search drew.
+    is_outrun = connection.packets[RESPONDER] > connection.packets[ORIGINATOR] + _CALLERS_LEAD
+    if connection.invited and is_outrun and not sighting.from_originator:
         return True
     if sighting.opening == seen.SYN and packet.transport_offset:
         is_retry = connection.opening == seen.SYN and packet.seq == connection.first_seq

@@ -16,7 +16,8 @@ def is_outgoing(connection: Record) -> bool:
     if connection.protocol == services.TCP_CODE:
         # One that begins with an ACK is older than the controller, or than its record.
         return bool(connection.opening <= seen.ACK and not tcp.is_over(connection))
-    return bool(connection.opening in (seen.UDP, seen.UDP_REPLY, seen.ECHO))
+    # An answer to a search is no request, and anyone can provoke one.
+    return bool(connection.opening in (seen.UDP, seen.UDP_REPLY, seen.ECHO) and not connection.invited)
 
 
 @kernel

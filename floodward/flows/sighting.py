@@ -54,7 +54,7 @@ def host_key(seed: int, high: int, low: int) -> int:
 @step
 def is_portless(protocol: int) -> bool:
     """GRE, ESP and the like. Each is followed as one UDP flow between two hosts, as a tunnel over UDP is."""
-    return protocol not in (0, batch.ICMP, batch.IGMP, batch.TCP, batch.UDP, batch.ICMPV6)
+    return protocol not in (batch.ICMP, batch.IGMP, batch.TCP, batch.UDP, batch.ICMPV6)
 
 
 @step

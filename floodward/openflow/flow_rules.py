@@ -25,9 +25,8 @@ def flow_match(packet: Record, reply: bool = False) -> dict[str, Any]:
         match[f"{network}_{field}"] = f"::ffff:{address}" if mapped else str(address)
         if protocol in _PORT_FIELDS:
             match[f"{_PORT_FIELDS[protocol]}_{field}"] = int(packet[f"{side}_port"])
-    if protocol in _ECHO_REPLIES:
-        field = "icmpv4_type" if protocol == batch.ICMP else "icmpv6_type"
-        match[field] = _ECHO_REPLIES[protocol] if reply else int(packet["message_type"])
+    if type_field := batch.icmp_type_field(packet):
+        match[type_field] = _ECHO_REPLIES[protocol] if reply else int(packet["message_type"])
     return match
 
 

@@ -39,6 +39,7 @@ from floodward.packets.batch import (
     SYN,
     TCP,
     UDP,
+    UNREACHABLE,
 )
 
 TABLE_NAMES = dict(
@@ -84,10 +85,17 @@ _SOLICITATIONS = [{**ARP, "arp_op": ARP_REQUEST}, SOLICITATION]
 DHCP_REQUEST = {**IPV4, "ip_proto": UDP, "udp_dst": 67}
 DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
 DHCPV6_ANSWER = {**IPV6, "ip_proto": UDP, "udp_dst": 546}
-_ROUTER_AND_NEIGHBOUR_MESSAGES = (134, NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT)
+_TOO_BIG, _ROUTER_ADVERTISEMENT = 2, 134
+_ROUTER_AND_NEIGHBOUR_MESSAGES = (
+    _TOO_BIG,
+    _ROUTER_ADVERTISEMENT,
+    NEIGHBOUR_SOLICITATION,
+    NEIGHBOUR_ADVERTISEMENT,
+)
 _LINK_UPKEEP = [
     {**DHCP_ANSWER, "udp_src": 67},
     {**DHCPV6_ANSWER, "udp_src": 547},
+    {**_ICMP, "icmpv4_type": UNREACHABLE, "icmpv4_code": 4},  # fragmentation needed
     *({**IN_ICMPV6, "icmpv6_type": kind} for kind in _ROUTER_AND_NEIGHBOUR_MESSAGES),
 ]
 

@@ -125,6 +125,13 @@ def address_halves(address: Address) -> tuple[int, int]:
     return int.from_bytes(packed[:8], "big", signed=True), int.from_bytes(packed[8:], "big", signed=True)
 
 
+def icmp_type_field(packet: Any) -> str | None:
+    """OpenFlow's name for it. To a switch, the other IP version's ICMP is just another protocol."""
+    return {(IPV4, ICMP): "icmpv4_type", (IPV6, ICMPV6): "icmpv6_type"}.get(
+        (packet["kind"], packet["protocol"])
+    )
+
+
 def mac_text(mac: int) -> str:
     return int(mac).to_bytes(6, "big").hex(":")
 
