@@ -22,9 +22,11 @@ from floodward.learn.examples import Examples, generated_examples, join, kdd_exa
 from floodward.learn.export import Voter, export_model, one_hot, scale_inputs
 from floodward.learn.kdd import join_records, read_kdd
 from floodward.learn.material import Material
+from floodward.traffic.scenes import draw_scene, draw_scene_with_routine
 from floodward.traffic.stage import CLASSES, NORMAL, UNNAMED
 
 _SCENES_PER_KDD_RECORD = 250  # of each attack
+_SCENES_PER_ROUTINE = 4  # for so many, one more is drawn in which the client has other traffic too
 _SCENES_PER_JOB = 250
 
 # Seven agreeing trees settle a vote, so the slower members are asked only about doubtful rows.
@@ -55,8 +57,10 @@ def synthetic_examples(record_files: Sequence[Path], seed: int, scenes: int) -> 
     kdd = join_records([read_kdd(file) for file in record_files], KDD_COLUMNS) if record_files else None
     records = list(kdd_records(kdd, scenes // _SCENES_PER_KDD_RECORD + 1, seed))
     jobs = [partial(kdd_examples, records, seed)]
-    for first in range(0, scenes, _SCENES_PER_JOB):
-        jobs.append(partial(generated_examples, seed, range(first, min(first + _SCENES_PER_JOB, scenes))))
+    numbers = range(scenes + scenes // _SCENES_PER_ROUTINE)
+    for draw, part in ((draw_scene, numbers[:scenes]), (draw_scene_with_routine, numbers[scenes:])):
+        for first in range(0, len(part), _SCENES_PER_JOB):
+            jobs.append(partial(generated_examples, seed, part[first:][:_SCENES_PER_JOB], draw))
     return join(Parallel(-1)(delayed(job)() for job in jobs))
 
 

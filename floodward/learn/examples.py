@@ -1,6 +1,6 @@
 """Labelled feature rows for a live model, taken from packets by the engine's own extractor."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from floodward.packets.batch import Frames
 from floodward.packets.headers import parse
 from floodward.traffic.kdd import Cast, synthesize
 from floodward.traffic.kdd_profiles import draw_records
-from floodward.traffic.scenes import draw_scene
+from floodward.traffic.scenes import Scene, draw_scene
 from floodward.traffic.stage import IN_CROWD, NORMAL, UNSURE, Stage, mark
 
 # The labels whose attack shows in headers, by our names for them.
@@ -66,10 +66,10 @@ def _moments_of(frames: Frames) -> Moments:
     return all_moments([parse(frames)])
 
 
-def generated_examples(seed: int, numbers: range) -> Examples:
+def generated_examples(seed: int, numbers: range, draw: Callable[[str], Scene] = draw_scene) -> Examples:
     parts = []
     for number in numbers:
-        scene = draw_scene(f"{seed}/{number}")
+        scene = draw(f"{seed}/{number}")
         moments = _moments_of(scene.frames)
         parts.append(
             pick(moments.rows, scene.marks[moments.positions], 48, np.random.default_rng([seed, number]))

@@ -206,3 +206,5 @@ FLEETS: tuple[Callable[[Stage, Host], None], ...] = (
     ping_all,
     pinged_by_all,
 )
+# Those in which the given host calls on the many.
+CALLERS = (ask_many, find_peers, find_peers, find_peers, tell_many, ping_all)

@@ -6,10 +6,12 @@ import numpy as np
 
 from floodward.kernel import Array
 from floodward.packets.batch import Frames
+from floodward.packets.headers import parse
 from floodward.traffic import fleets, floods, ordinary
 from floodward.traffic.attacks import ATTACKS_BY_ONE
+from floodward.traffic.routine import routine
 from floodward.traffic.stage import NORMAL, UNSURE, Stage
-from floodward.traffic.tape import Host, sent_by
+from floodward.traffic.tape import Host, Tape, sent_by
 
 # A capture may hold only one direction. These scenes still look healthy then; a resolver would not.
 _HEALTHY_ONE_WAY = (
@@ -25,10 +27,44 @@ class Scene(NamedTuple):
 
 
 def draw_scene(seed: int | str) -> Scene:
+    return _draw(seed, {"activity": 34, "fleet": 7, "flood": 26, "crowd": 12, "attack": 21})[-1]
+
+
+def draw_scene_with_routine(seed: int | str) -> Scene:
+    """Or the model learns that a device which does anything else is no attacker."""
+    stage, client, server, scene = _draw(seed, {"activity": 32, "caller": 6, "flood": 47, "attack": 15})
+    packets = parse(scene.frames)
+    is_attack = scene.marks > NORMAL
+    own = np.flatnonzero(is_attack if is_attack.any() else sent_by(scene.frames, client))
+    if not len(own):
+        return scene
+    telling = packets[own[0]]
+    stage.tape = Tape()
+    routine(stage, client, server, int(telling["dst_port"]), float(telling["time"]))
+    frames = stage.tape.play()[0]
+    # An attacker's chores are no attack, but its pair's tallies may be the flood's.
+    is_telling = (frames.records["time"] >= telling["time"]) & ~is_attack.any()
+    return _merged(scene, frames, np.where(is_telling, NORMAL, UNSURE))
+
+
+def _merged(scene: Scene, frames: Frames, marks: Array) -> Scene:
+    added = frames.records.copy()
+    added["start"] += len(scene.frames.buffer)
+    records = np.concatenate([scene.frames.records, added], dtype=added.dtype)
+    order = np.argsort(records["time"], kind="stable")
+    buffer = np.concatenate([scene.frames.buffer, frames.buffer])
+    return Scene(scene.name, Frames(buffer, records[order]), np.concatenate([scene.marks, marks])[order])
+
+
+def _draw(seed: int | str, kinds: dict[str, int]) -> tuple[Stage, Host, Host, Scene]:
     stage = Stage(seed)
     stage.ipv6 = stage.chance(0.1)
     client, server = stage.device(), stage.device()
-    kind = stage.rng.choices(["activity", "fleet", "flood", "crowd", "attack"], [34, 7, 26, 12, 21])[0]
+    kind = stage.rng.choices(list(kinds), list(kinds.values()))[0]
+    return stage, client, server, _scene(stage, kind, client, server)
+
+
+def _scene(stage: Stage, kind: str, client: Host, server: Host) -> Scene:
     if kind == "activity":
         activity = stage.rng.choice(ordinary.ACTIVITIES)
         activity(stage, client, server)
@@ -38,6 +74,10 @@ def draw_scene(seed: int | str) -> Scene:
             second = ordinary.bulk_transfer if stage.chance(0.65) else ordinary.udp_stream
             second(stage, client, server if stage.chance(0.75) else stage.device())
         return _healthy(stage, activity.__name__, server, activity in _HEALTHY_ONE_WAY)
+    if kind == "caller":
+        caller = stage.rng.choice(fleets.CALLERS)
+        caller(stage, client)
+        return Scene(caller.__name__, *stage.tape.play())
     if kind == "fleet":
         fleet = stage.rng.choice(fleets.FLEETS)
         fleet(stage, server)

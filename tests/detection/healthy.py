@@ -30,6 +30,15 @@ def everyday(scene, device, start=0.0, seconds=8):
         scene.ping(time + 0.3, device, server, 41, number)
 
 
+def background(scene, device, start=0.0, seconds=8):
+    """A device that talks to its cloud, its resolver and mDNS, but not to the server."""
+    scene.connect(start, device, scene.outsider(), 8883).ask(scene.noise(50), scene.noise(9))
+    group = host(ip_address("ff02::fb" if scene.ipv6 else "224.0.0.251"))
+    for time in scene.ticks(0.5, seconds, start):
+        lookup(scene, time, device, scene.device(30))
+        scene.udp(time + 0.5, device, group, 5353, 5353, dns(0, "lamp.local"))
+
+
 def lookup(scene, time, device, resolver):
     port, ident, name = (
         scene.port(device),

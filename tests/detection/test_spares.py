@@ -82,6 +82,24 @@ def test_nobody_is_blocked(traffic):
     assert judge(staged(traffic)) == []
 
 
+@pytest.mark.parametrize("routine", [healthy.everyday, healthy.background])
+@pytest.mark.parametrize(
+    "traffic",
+    [
+        *TYPICAL[:8],
+        case(healthy.voice, rate=100, both_ways=False),
+        case(healthy.telemetry, rate=1000, kind="text"),
+        case(healthy.tunnel, protocol=50, size=1200, rate=2000, answered_every=0),
+        case(healthy.peer_to_peer, peers=60, rate=100),
+        case(healthy.plc_polling, rate=10, plcs=40),
+    ],
+)
+def test_beside_the_devices_other_traffic(traffic, routine):
+    scene = staged(traffic, seed=8)
+    routine(scene, scene.client, start=-10, seconds=30)
+    assert judge(scene) == []
+
+
 @pytest.mark.parametrize("network", NETWORKS)
 @pytest.mark.parametrize("traffic", TYPICAL)
 def test_on_any_network(traffic, network):

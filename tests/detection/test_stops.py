@@ -1,11 +1,12 @@
 """Each attack is blocked under its own name, and neither the victim nor a client that uses it is."""
 
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network
 
 import numpy as np
 import pytest
 
 from floodward.packets.batch import ACK, FIN, PSH, RST, SYN
+from floodward.traffic.tape import host
 from tests.detection import healthy, hostile
 from tests.detection.scene import NETWORKS, Scene, address, case, judge
 
@@ -51,6 +52,7 @@ VARIED = [
     ),
     case("udp-flood", hostile.udp_flood, rate=1000, ports="random", size=512, port=None),
     *(case("udp-flood", hostile.raw_flood, rate=rate, refused=False) for rate in RATES),
+    case("udp-flood", hostile.raw_flood, rate=2000, protocol=0, refused=False),
     *(
         case("icmp-flood", hostile.icmp_flood, rate=rate, answered=answered, size=size)
         for rate in RATES
@@ -120,6 +122,15 @@ def assert_one_narrow_rule(scene, name, **capture):
 @pytest.mark.parametrize(("name", "attack"), VARIED)
 def test_an_attacker_is_blocked_by_address(name, attack):
     assert_attacker_blocked(staged(attack), name)
+
+
+def test_a_flood_cannot_hide_in_the_answer_to_its_own_search():
+    scene = Scene()
+    scene.udp(0, scene.attacker, host(ip_address("239.255.255.250")), 4000, 1900, b"M-SEARCH * HTTP/1.1")
+    scene.udp(0.01, scene.server, scene.attacker, 1900, 4000, b"HTTP/1.1 200 OK")
+    for time in scene.ticks(5000, 1, start=0.1):
+        scene.udp(time, scene.attacker, scene.server, 4000, 1900, scene.noise(200))
+    assert {block.source for block in judge(scene)} == {address(scene.attacker)}
 
 
 @pytest.mark.parametrize("refused", [True, False])
@@ -276,3 +287,15 @@ def test_a_new_flow_of_junk_is_not_taken_for_a_backlog(size, fill, rate):
     for time in scene.ticks(rate, 600 / rate):
         scene.udp(time, scene.attacker, scene.server, 4000, 5004, fill * size if fill else scene.noise(size))
     assert judge(scene)[0].time < 50 / rate
+
+
+@pytest.mark.parametrize("routine", [healthy.everyday, healthy.background])
+@pytest.mark.parametrize("port_is", ["closed", "silent"])
+@pytest.mark.parametrize(("rate", "size", "fill"), [(1000, 64, None), (1000, 512, None), (20_000, 120, b"X")])
+def test_a_devices_other_traffic_is_no_cover_for_one_udp_flow(routine, port_is, rate, size, fill):
+    scene = Scene(seed=8)
+    hostile.udp_flood(scene, rate, port_is, "fixed", size, fill)
+    routine(scene, scene.attacker, start=-10, seconds=30)
+    assert {(block.source, block.attack) for block in judge(scene)} == {
+        (address(scene.attacker), "udp-flood")
+    }
