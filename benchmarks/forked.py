@@ -16,8 +16,6 @@ def _load() -> None:
     from os_ken.lib import hub
 
     hub.patch(thread=False)
-    import floodward.federation.member
-    import floodward.openflow.manager  # noqa: F401
     from floodward.detect.model import load_model
     from floodward.engine import Engine
 
@@ -29,8 +27,8 @@ def _load() -> None:
 def _become_controller(log: str, command: list[str]) -> None:
     from eventlet.hubs import use_hub
 
+    from floodward.apps import launcher
     from floodward.linux import die_with_parent
-    from floodward.openflow import launcher
 
     die_with_parent()
     use_hub()  # the inherited one shares its epoll, so each child would wake for every other's sockets

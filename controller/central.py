@@ -7,9 +7,9 @@ from typing import Any
 
 from os_ken.cfg import CONF
 
+from floodward.apps.app import ControllerApp
 from floodward.config import central_settings
 from floodward.federation.centre import Centre
-from floodward.openflow.app import ControllerApp
 
 
 class CentralApp(ControllerApp):

@@ -9,9 +9,9 @@ from os_ken.cfg import CONF
 from os_ken.controller import ofp_event
 from os_ken.controller.handler import MAIN_DISPATCHER, set_ev_cls
 
+from floodward.apps.app import ControllerApp
 from floodward.config import subdomain_settings
-from floodward.openflow.app import ControllerApp
-from floodward.openflow.subdomain import Subdomain
+from floodward.subdomain.controller import Subdomain
 
 _COUNTERS = [
     ofp_event.EventOFPTableStatsReply,

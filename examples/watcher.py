@@ -6,7 +6,7 @@ ryu-manager controller/subdomain.py examples/watcher.py --enrol 600
 from ryu.base import app_manager
 from ryu.controller.handler import set_ev_cls
 
-from floodward.openflow.events import EventAdmission, EventBlock, EventStranger, EventUnblock
+from floodward.apps.events import EventAdmission, EventBlock, EventStranger, EventUnblock
 
 
 class Watcher(app_manager.RyuApp):

@@ -121,7 +121,7 @@ def check(words: tuple[str, ...], state_dir: Path, as_json: bool) -> None:
     FILE may be a folder of .conf files. Without one, it checks those that the controller was started with.
     Any of ryu-manager's flags may follow.
     """
-    from floodward.openflow.options import check_config_files, read_options
+    from floodward.apps.options import check_config_files, read_options
 
     count = next((position for position, word in enumerate(words) if word.startswith("-")), len(words))
     files, flags = list(words[:count]), list(words[count:])

@@ -1,4 +1,4 @@
-"""The HTTP server's process, which openflow/doorman.py starts with STATE_DIR SOCKET_NUMBER HOST."""
+"""The HTTP server's process, which apps/doorman.py starts with STATE_DIR SOCKET_NUMBER HOST."""
 
 import logging
 import os

@@ -10,11 +10,11 @@ from floodward.access.registry import MAX_PER_PORT
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import home_of
 from floodward.openflow import pipeline
-from floodward.openflow.admission import describe
 from floodward.openflow.pacing import Notices
-from floodward.openflow.questions import Parking, Question
-from floodward.openflow.subdomain import Subdomain
 from floodward.state import Device, Host
+from floodward.subdomain.admission import describe
+from floodward.subdomain.controller import Subdomain
+from floodward.subdomain.questions import Parking, Question
 
 MAX_VISITORS = 4096
 REPEAT_AFTER_S = (0.1, 0.4)

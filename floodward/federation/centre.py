@@ -6,6 +6,7 @@ from typing import Any
 from os_ken.controller.handler import DEAD_DISPATCHER
 from os_ken.lib import hub
 
+from floodward.apps.outlets import Outlets
 from floodward.config import CENTRE, Settings
 from floodward.federation import messages
 from floodward.federation.address import Address
@@ -19,7 +20,6 @@ from floodward.federation.office import Office
 from floodward.federation.private_redis import PrivateRedis
 from floodward.federation.replica import Copy, Records
 from floodward.federation.reports import Reports
-from floodward.openflow.outlets import Outlets
 from floodward.state import Status, Store
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from floodward import state
 from floodward.federation.ledger import occupied_by
 from floodward.federation.messages import Record
-from floodward.openflow.enforcer import reason_for
 from floodward.openflow.pacing import Notices
 from floodward.state import Attachment, Ban, Host, OutsideBan, Pardon, Store
+from floodward.subdomain.enforcer import reason_for
 
 log = logging.getLogger(__name__)
 

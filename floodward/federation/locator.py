@@ -6,7 +6,7 @@ from collections.abc import Callable
 from floodward.federation.directory import Directory
 from floodward.federation.messages import Found, Locate, Message
 from floodward.openflow.pacing import Allowance
-from floodward.openflow.subdomain import Subdomain
+from floodward.subdomain.controller import Subdomain
 
 LOCATES_PER_S, LOCATE_BURST = 50, 250  # for each device
 PROBES_PER_S, PROBE_BURST = 200, 500  # for each asking subdomain

@@ -20,9 +20,9 @@ from floodward.federation.messages import Message, Record
 from floodward.federation.replica import PULSE_EVERY_S, Copy, Original, Records
 from floodward.federation.reports import as_told
 from floodward.federation.shared_blocks import SharedBlocks
-from floodward.openflow.questions import Question
-from floodward.openflow.subdomain import Subdomain
 from floodward.state import Ban, Host, OutsideBan, Pardon, Place, Report, Request
+from floodward.subdomain.controller import Subdomain
+from floodward.subdomain.questions import Question
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from floodward import state
+from floodward.apps.outlets import Outlets
 from floodward.config import CENTRE
 from floodward.console.files import keep_evidence
 from floodward.federation.messages import Told
-from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Allowance, Notices
 from floodward.state import FOREVER, Case, Report, Status, Store, XssAlert
 from floodward.state.schema import TABLES, as_json, from_json

@@ -7,11 +7,11 @@ from floodward.access.bans import from_address
 from floodward.federation.directory import Directory
 from floodward.federation.ledger import follows
 from floodward.openflow import pipeline
-from floodward.openflow.enforcer import rules_of
 from floodward.openflow.rules import Rule
-from floodward.openflow.subdomain import Subdomain
 from floodward.openflow.switch import Switch
 from floodward.state import Ban, OutsideBan
+from floodward.subdomain.controller import Subdomain
+from floodward.subdomain.enforcer import rules_of
 
 
 class SharedBlocks:

@@ -24,7 +24,7 @@ class Controller:
         self.name, self.port = name, port
         self.folder = sandbox.FOLDER / name
         self._log = sandbox.FOLDER / f"{name}.log"
-        command = [*python_module("floodward.openflow.launcher"), f"floodward.controller.{app}"]
+        command = [*python_module("floodward.apps.launcher"), f"floodward.controller.{app}"]
         command += [f"--ofp-tcp-listen-port={port}", f"--state-dir={self.folder}", *arguments]
         with self._log.open("wb") as log:
             # In its own session, so that Ctrl-C at the prompt interrupts only what runs there.

@@ -1,1 +1,1 @@
-"""The switch's tables, the batched channel and the ryu-manager launcher."""
+"""Switches: the batched channel to each, its tables and rules, and the links between them."""

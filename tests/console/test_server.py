@@ -50,7 +50,7 @@ class Controller:
     def start(self, *flags):
         with socket.create_server(("127.0.0.1", 0)) as spare:
             port = spare.getsockname()[1]
-        command = [sys.executable, "-m", "floodward.openflow.launcher", "floodward.controller.subdomain"]
+        command = [sys.executable, "-m", "floodward.apps.launcher", "floodward.controller.subdomain"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, f"--config-file={self.config}", f"--ofp-tcp-listen-port={port}", *flags],

@@ -5,8 +5,8 @@ from floodward.controller.subdomain import SubdomainApp
 
 from floodward.detect.blocks import DEFER, DROP, SETTLE, Block
 from floodward.engine import Counts, Outcome
-from floodward.openflow import subdomain
 from floodward.packets.batch import ENDS, RELAYED, UDP, address_from_halves, mac_text
+from floodward.subdomain import controller as subdomain
 
 VERDICTS = {7001: DEFER, 7002: SETTLE, 7003: DROP}
 BLOCKS = {7010: ("sender", "drop"), 7011: ("flow", "drop"), 7012: ("flow", "limit"), 7013: ("crowd", "drop")}

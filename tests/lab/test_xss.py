@@ -21,7 +21,7 @@ ENDS = [sys.executable, "-S", Path(__file__).with_name("web_ends.py")]
 ATTACK = "%3Cscript%3Ealert(1)%3C/script%3E"
 SERVER, SERVER6 = "10.0.0.1", "fd00::1"
 RESET = {55, 56}  # curl's statuses for a failed send and a failed receive
-WORKER = "floodward.openflow.web_worker"
+WORKER = "floodward.subdomain.web_worker"
 
 
 class Site(Wiring):

@@ -7,8 +7,8 @@ from os_ken.ofproto import ofproto_parser
 from os_ken.ofproto import ofproto_v1_3 as ofp
 from os_ken.ofproto import ofproto_v1_3_parser as parser
 
+from floodward.apps.app import ControllerApp
 from floodward.openflow import pipeline
-from floodward.openflow.app import ControllerApp
 from floodward.openflow.switch import MAX_PORTS, Switch
 
 

@@ -15,12 +15,12 @@ from floodward.openflow.channel import BUFFER_SIZE, MAX_BATCH
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.gates import Gates
 from floodward.openflow.pacing import Notices
-from floodward.openflow.reporter import Reporter
 from floodward.openflow.switch import Switch
-from floodward.openflow.web_process import WebProcess
 from floodward.packets.batch import FRAME, PACKET, TCP, Frames
 from floodward.packets.headers import parse
 from floodward.state import XssAlert
+from floodward.subdomain.reporter import Reporter
+from floodward.subdomain.web_process import WebProcess
 from floodward.web.findings import XSS, Finding
 from floodward.web.selection import AS_CLIENT, AS_SERVER, WAITING, Selector
 

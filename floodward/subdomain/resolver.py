@@ -7,9 +7,9 @@ from floodward.access.addresses import is_device_address
 from floodward.access.registry import Registry
 from floodward.openflow import pipeline
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.network import Network
-from floodward.openflow.questions import Parking, Question
 from floodward.state import Ban
+from floodward.subdomain.network import Network
+from floodward.subdomain.questions import Parking, Question
 
 
 class Peers(Protocol):

@@ -4,8 +4,8 @@ from floodward.access.allowlist import AllowList
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.network import Network
 from floodward.state import Store
+from floodward.subdomain.network import Network
 from tests.access.test_registry import ONE, TWO
 
 

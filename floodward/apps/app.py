@@ -9,10 +9,10 @@ from os_ken.controller.handler import DEAD_DISPATCHER, MAIN_DISPATCHER, set_ev_c
 from os_ken.lib import hub
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
-from floodward.openflow.events import EVENTS, Event
+from floodward.apps.events import EVENTS, Event
+from floodward.apps.outlets import Outlets
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.objections import read_objection
-from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Notices
 
 TICK_S = 0.04

@@ -12,12 +12,12 @@ from os_ken.base.app_manager import AppManager
 from os_ken.cfg import CONF
 
 from floodward import home
+from floodward.apps import ryu_names
+from floodward.apps.app import ControllerApp
+from floodward.apps.logs import logging_started
+from floodward.apps.options import check_config_files, read_options
 from floodward.errors import FloodwardError
-from floodward.openflow import ryu_names
-from floodward.openflow.app import ControllerApp
 from floodward.openflow.listener import Listener
-from floodward.openflow.logs import logging_started
-from floodward.openflow.options import check_config_files, read_options
 
 HANDSHAKE_APP = "os_ken.controller.ofp_handler"
 

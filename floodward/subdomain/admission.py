@@ -19,10 +19,10 @@ from floodward.access.registry import MAX_PER_PORT, Registry
 from floodward.config import Settings
 from floodward.openflow import pipeline, probes
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
-from floodward.openflow.questions import Parking, Question
 from floodward.state import Device, Place
+from floodward.subdomain.network import Network
+from floodward.subdomain.questions import Parking, Question
 
 OUTSIDERS_ANSWER_WITHIN_S = 0.1
 SUBNETS_FROM_DEVICES = 8

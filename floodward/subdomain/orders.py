@@ -13,11 +13,11 @@ from floodward.config import Settings
 from floodward.console.orders import BlockOrders
 from floodward.engine import Engine
 from floodward.errors import FloodwardError
-from floodward.openflow.admission import describe
-from floodward.openflow.enforcer import Enforcer, reason_for
 from floodward.openflow.pacing import Notices
-from floodward.openflow.reporter import Reporter
 from floodward.state import Allowed, Ban, Request
+from floodward.subdomain.admission import describe
+from floodward.subdomain.enforcer import Enforcer, reason_for
+from floodward.subdomain.reporter import Reporter
 
 log = logging.getLogger(__name__)
 

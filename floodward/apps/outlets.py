@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from floodward import state
+from floodward.apps.doorman import Doorman
+from floodward.apps.events import Event, EventBlock, EventXss
 from floodward.config import Settings
 from floodward.console import eve
 from floodward.console.background import Background
-from floodward.openflow.doorman import Doorman
-from floodward.openflow.events import Event, EventBlock, EventXss
 from floodward.state import Case, Sample, Store, XssAlert
 from floodward.state.reports import TRAFFIC_KEPT_S
 

@@ -11,12 +11,12 @@ from floodward.access.dhcp import read_dhcp
 from floodward.access.leases import Leases
 from floodward.access.registry import Registry
 from floodward.openflow import pipeline, probes
-from floodward.openflow.admission import describe
-from floodward.openflow.network import Network
 from floodward.openflow.pacing import Allowance, Every, Notices
 from floodward.openflow.pipeline import Reason
-from floodward.openflow.questions import Question
 from floodward.state import Device
+from floodward.subdomain.admission import describe
+from floodward.subdomain.network import Network
+from floodward.subdomain.questions import Question
 
 DUPLICATE_CHECK_S = 1.2  # a host waits a second before it uses an IPv6 address (RFC 4862, 5.4)
 LEASES_EVERY_S = 0.5

@@ -9,15 +9,15 @@ from floodward.access.bans import Bans
 from floodward.access.registry import Registry
 from floodward.detect.blocks import Block, match_words
 from floodward.openflow import pipeline
-from floodward.openflow.admission import describe
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.network import Network
 from floodward.openflow.pacing import Notices
-from floodward.openflow.replies import Replies
 from floodward.openflow.rules import Fields, Rule
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import DEVICE, OUTSIDE
 from floodward.state import FOREVER, MANUAL, Ban, Place
+from floodward.subdomain.admission import describe
+from floodward.subdomain.network import Network
+from floodward.subdomain.replies import Replies
 
 # Bits of a block rule's cookie. They come from its ID, so that asking for its counters lists few other rules.
 TAG_BAN = 0xFF00

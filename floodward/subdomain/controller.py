@@ -18,26 +18,26 @@ from floodward.detect.model import load_model
 from floodward.engine import Engine
 from floodward.kernel import Array
 from floodward.openflow import entry, pipeline, probes
-from floodward.openflow.addressing import Addressing
-from floodward.openflow.admission import Admission, approve_command
-from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.gates import Gates
-from floodward.openflow.inspector import Inspector
-from floodward.openflow.network import Network
-from floodward.openflow.orders import Orders
 from floodward.openflow.pacing import Every
 from floodward.openflow.pipeline import Reason
-from floodward.openflow.port_access import PortAccess
-from floodward.openflow.questions import Question, Turns, read_question
-from floodward.openflow.replies import Replies
-from floodward.openflow.reporter import Reporter, mark_as_starting
-from floodward.openflow.resolver import Resolver
 from floodward.openflow.switch import Switch
-from floodward.openflow.web_inspector import WebInspector
-from floodward.openflow.web_process import WebProcess
 from floodward.packets.batch import Frames, ethernet_frames
 from floodward.state import MANUAL, Ban, Device, Place, Store
+from floodward.subdomain.addressing import Addressing
+from floodward.subdomain.admission import Admission, approve_command
+from floodward.subdomain.enforcer import Enforcer
+from floodward.subdomain.inspector import Inspector
+from floodward.subdomain.network import Network
+from floodward.subdomain.orders import Orders
+from floodward.subdomain.port_access import PortAccess
+from floodward.subdomain.questions import Question, Turns, read_question
+from floodward.subdomain.replies import Replies
+from floodward.subdomain.reporter import Reporter, mark_as_starting
+from floodward.subdomain.resolver import Resolver
+from floodward.subdomain.web_inspector import WebInspector
+from floodward.subdomain.web_process import WebProcess
 
 UPKEEP_EVERY_S = 0.25
 PORTS_EXPECTED_WITHIN_S = 10

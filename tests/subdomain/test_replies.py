@@ -8,11 +8,11 @@ import pytest
 from os_ken.ofproto import ofproto_v1_3 as ofp
 
 from floodward.engine import Engine
-from floodward.openflow import replies
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import DEVICE
 from floodward.packets.headers import parse
 from floodward.state import Place
+from floodward.subdomain import replies
 from floodward.traffic.tape import Tape
 from tests.openflow.test_switch import sent_by
 from tests.test_engine import ATTACKER, ATTACKER_ADDRESS, NEIGHBOUR, NEVER, VICTIM

@@ -19,10 +19,10 @@ from floodward.kernel import Array
 from floodward.openflow import pipeline
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
-from floodward.openflow.network import Network
 from floodward.openflow.switch import Switch
 from floodward.packets.batch import ENDS, TCP, UDP, address_halves
 from floodward.state import MANUAL, Ban
+from floodward.subdomain.network import Network
 
 BOUNDS = Bounds(each=256, total=8192, per_s=200)
 SURVEY_EVERY_S = 5.0

@@ -1,4 +1,4 @@
-from floodward.openflow import web_worker
+from floodward.subdomain import web_worker
 from floodward.web.segments import Segment
 
 

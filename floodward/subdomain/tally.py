@@ -11,12 +11,12 @@ from os_ken.ofproto import ofproto_v1_3_parser as parser
 
 from floodward.access.bans import Bans
 from floodward.openflow import pipeline
-from floodward.openflow.enforcer import TAG_BAN, Enforcer
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.pacing import Every
 from floodward.openflow.rules import BASE_PRIORITY, Rule
 from floodward.openflow.switch import Switch
 from floodward.state import Ban
+from floodward.subdomain.enforcer import TAG_BAN, Enforcer
 
 ROUND_S = 1
 MAX_UNANSWERED = 256

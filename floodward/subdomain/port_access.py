@@ -13,13 +13,13 @@ from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.errors import FloodwardError
-from floodward.openflow.admission import describe
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.network import Network
 from floodward.openflow.pacing import Every, Notices
 from floodward.openflow.probes import CONTROLLER_MAC
 from floodward.openflow.rules import Output
 from floodward.state import Device, Place
+from floodward.subdomain.admission import describe
+from floodward.subdomain.network import Network
 
 UPKEEP_EVERY_S = 0.2
 AWAY_S = 1  # a longer gap means that the controller was suspended, or the clock was set

@@ -16,17 +16,17 @@ from floodward.flows.meters import DEFER_S
 from floodward.kernel import Array
 from floodward.openflow import pipeline, wire
 from floodward.openflow.channel import BUFFER_SIZE, MAX_BATCH
-from floodward.openflow.enforcer import Enforcer
 from floodward.openflow.fabric import Fabric
 from floodward.openflow.flow_rules import Bounds, FlowRules, flow_match
 from floodward.openflow.pacing import Notices
-from floodward.openflow.replies import Replies
 from floodward.openflow.switch import Switch
-from floodward.openflow.web_inspector import WebInspector
 from floodward.packets import batch
 from floodward.packets.batch import DEVICE, FRAME, PACKET, Frames
 from floodward.packets.headers import parse
 from floodward.state import Device
+from floodward.subdomain.enforcer import Enforcer
+from floodward.subdomain.replies import Replies
+from floodward.subdomain.web_inspector import WebInspector
 
 SETTLED = Bounds(each=512, total=8192, per_s=200)
 FLAGGED = Bounds(each=256, total=4096, per_s=100)

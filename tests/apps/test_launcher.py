@@ -41,7 +41,7 @@ class Manager:
         command = [
             sys.executable,
             "-m",
-            "floodward.openflow.launcher",
+            "floodward.apps.launcher",
             "--ofp-tcp-listen-port",
             self.port,
             *arguments,

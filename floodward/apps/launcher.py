@@ -17,7 +17,7 @@ def main() -> None:
             from os_ken.lib import hub
 
             hub.patch(thread=False)
-        from floodward.openflow.manager import run
+        from floodward.apps.manager import run
 
         run(sys.argv[1:])
     except (FloodwardError, OSError) as error:

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from floodward import state
 from floodward.access.bans import Bans
 from floodward.access.registry import Registry
+from floodward.apps.events import EventAdmission, EventStranger
+from floodward.apps.outlets import Outlets
 from floodward.config import Settings
 from floodward.console.casebook import Casebook
 from floodward.engine import Engine
-from floodward.openflow.cases import Cases
-from floodward.openflow.enforcer import Enforcer
-from floodward.openflow.events import EventAdmission, EventStranger
 from floodward.openflow.fabric import Fabric
-from floodward.openflow.models import Models
-from floodward.openflow.outlets import Outlets
 from floodward.openflow.pacing import Allowance, Every, Notices
-from floodward.openflow.tally import Tally
 from floodward.state import Ban, Device, Status, Store, Stranger, Totals, XssAlert
+from floodward.subdomain.cases import Cases
+from floodward.subdomain.enforcer import Enforcer
+from floodward.subdomain.models import Models
+from floodward.subdomain.tally import Tally
 
 STATUS_EVERY_S = 0.25
 ALERTS_PER_S, ALERTS_AT_ONCE = 10, 100

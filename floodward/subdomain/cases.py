@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from floodward.access.bans import Bans, as_ban
 from floodward.access.registry import Registry
+from floodward.apps.events import EventUnblock
+from floodward.apps.outlets import Outlets
 from floodward.config import Settings
 from floodward.console import evidence
 from floodward.console.background import Background
@@ -18,11 +20,9 @@ from floodward.console.evidence import Batch, RecentFrames
 from floodward.console.files import MAX_CAPTURES, evidence_path, keep_mistake
 from floodward.detect.blocks import Block
 from floodward.detect.explain import Explainer
-from floodward.openflow.events import EventUnblock
-from floodward.openflow.models import Models
-from floodward.openflow.outlets import Outlets
 from floodward.state import MANUAL, Ban, Case
 from floodward.state.reports import Feature, Vote
+from floodward.subdomain.models import Models
 
 OPENED_PER_TICK = 8
 # Blocks that wait for their evidence keep old frames alive. Past either limit, a block gets none.

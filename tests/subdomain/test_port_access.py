@@ -11,8 +11,8 @@ from floodward.access.dot1x.queries import Answer
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
-from floodward.openflow.port_access import PortAccess
 from floodward.state import Device, Host, Place, Store
+from floodward.subdomain.port_access import PortAccess
 
 
 @pytest.mark.parametrize(("identity", "stays"), [(b"alice", False), (b"anonymous", True)])

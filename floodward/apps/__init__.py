@@ -1,0 +1,1 @@
+"""ryu-manager, and what the two Ryu apps share."""

@@ -1,0 +1,1 @@
+"""A subdomain's controller: admission, inspection and enforcement on its switches."""
