@@ -24,6 +24,7 @@ _SLICE = 2048  # bytes read between two looks at the budget
 
 
 def _only_acknowledges(segment: Segment) -> bool:
+    """Such a segment need not wait until its connection has been read."""
     return segment.from_server and not segment.flags & (SYN | FIN | RST)
 
 
@@ -75,9 +76,8 @@ class Guard:
         """The fragments that may go on."""
         if not (datagram := self._fragments.add(fragment)):
             return []
-        if (tcp := datagram.tcp()) and (segment := reassembled(fragment, tcp)).port_numbers()[
-            1
-        ] in self._ports:
+        tcp = datagram.tcp()
+        if tcp and (segment := reassembled(fragment, tcp)).port_numbers()[1] in self._ports:
             return datagram.renumbered() if self._hear_client(segment) or self._read_all() else []
         return datagram.pieces
 
@@ -90,7 +90,7 @@ class Guard:
         if flags & _ACK_RST == ACK and (connection := connections.acknowledged(key, segment.ack)):
             if connection.last:
                 self._cross_holes(connection, connection.last)
-            self._connections.charge(connection)
+            connections.charge(connection)
         if flags & _FIN_RST:
             connections.closed(key)
 
