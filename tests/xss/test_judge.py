@@ -1,6 +1,7 @@
 """The shipped model, and model files."""
 
 import json
+import string
 import subprocess
 import sys
 from importlib import resources
@@ -104,3 +105,14 @@ def test_a_damaged_model_is_refused(tmp_path, name, change, message):
         np.savez(tmp_path / "bad.npz", **{**arrays, name: change(arrays[name])})
     with pytest.raises(FloodwardError, match=message):
         load_model(tmp_path / "bad.npz")
+
+
+def test_random_passwords_pass(judge):
+    rng, alphabet = Random(0), string.ascii_letters + string.digits + string.punctuation
+    passwords = ["".join(rng.choices(alphabet, k=rng.randint(8, 32))) for _ in range(10_000)]
+    assert len(flagged(judge, [quote_from_bytes(each.encode(), "").encode() for each in passwords])) <= 2
+
+
+def test_an_attack_does_not_pass_as_a_password(judge):
+    dressed = [b"k#9Zq~" + attack + b"^7x!Rw" for attack in SHORT_ATTACKS]
+    assert flagged(judge, dressed) == dressed

@@ -1,7 +1,7 @@
 """What the shipped recipe learns from: real values and generated ones, as the judge would read them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from typing import TypeVar
 
@@ -88,7 +88,14 @@ class Examples:
     def harmless(self, count: int) -> list[Tokens]:
         real = [text for texts in self._harmless for text in self._some(texts, count // 10)]
         generated = (_decoded(self._grammar.draw("harmless")) for _ in range(count))
-        values = (list(windows(tokenise(text))) for text in [*real, *filter(may_carry_script, generated)])
+        return self._windows([*real, *filter(may_carry_script, generated)])
+
+    def passwords(self, count: int) -> list[Tokens]:
+        generated = (_decoded(self._grammar.draw("password")) for _ in range(count))
+        return self._windows(filter(may_carry_script, generated))
+
+    def _windows(self, texts: Iterable[str]) -> list[Tokens]:
+        values = (list(windows(tokenise(text))) for text in texts)
         return list(
             dict.fromkeys(window for each in values for window in self._some(each, _WINDOWS_OF_A_VALUE))
         )

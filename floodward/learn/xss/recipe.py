@@ -57,7 +57,10 @@ def _hard_cases(examples: Examples, generated: int, seed: int) -> tuple[list[Tok
     few = generated // 3
     scout = Network(_fit(examples.attacks(few), examples.harmless(few), SETTINGS._replace(epochs=1), seed))
     attacks = heapq.nsmallest(generated // 25, examples.attacks(generated), key=scout.score)
-    return attacks, heapq.nlargest(generated // 10, examples.harmless(4 * generated), key=scout.score)
+    harmless = heapq.nlargest(generated // 10, examples.harmless(3 * generated), key=scout.score)
+    # Random punctuation comes close to code so rarely that it takes a search of its own to find the cases.
+    passwords = heapq.nlargest(generated // 5, examples.passwords(8 * generated), key=scout.score)
+    return attacks, harmless + passwords
 
 
 def train(paths: Sequence[Path], generated: int, seed: int, tell: Callable[[str], None]) -> XssModel:
