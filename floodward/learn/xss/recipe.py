@@ -27,7 +27,7 @@ SETTINGS = lstm.Settings(
     fine_tune=True,
 )
 # A small set is gone through more often, until this many windows have been seen.
-_FEWEST_FOR_VECTORS, _FEWEST_FOR_LSTM = 20_000, 5000
+_FEWEST_FOR_VECTORS, _FEWEST_FOR_LSTM = 20_000, 12_000
 _FALSE_ALARMS = 0.0002
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.5, 0.9
 
