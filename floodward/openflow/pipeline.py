@@ -86,17 +86,12 @@ DHCP_REQUEST = {**IPV4, "ip_proto": UDP, "udp_dst": 67}
 DHCP_ANSWER = {**IPV4, "ip_proto": UDP, "udp_dst": 68}
 DHCPV6_ANSWER = {**IPV6, "ip_proto": UDP, "udp_dst": 546}
 _TOO_BIG, _ROUTER_ADVERTISEMENT = 2, 134
-_ROUTER_AND_NEIGHBOUR_MESSAGES = (
-    _TOO_BIG,
-    _ROUTER_ADVERTISEMENT,
-    NEIGHBOUR_SOLICITATION,
-    NEIGHBOUR_ADVERTISEMENT,
-)
+_UPKEEP_TYPES = (_TOO_BIG, _ROUTER_ADVERTISEMENT, NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT)
 _LINK_UPKEEP = [
     {**DHCP_ANSWER, "udp_src": 67},
     {**DHCPV6_ANSWER, "udp_src": 547},
     {**_ICMP, "icmpv4_type": UNREACHABLE, "icmpv4_code": 4},  # fragmentation needed
-    *({**IN_ICMPV6, "icmpv6_type": kind} for kind in _ROUTER_AND_NEIGHBOUR_MESSAGES),
+    *({**IN_ICMPV6, "icmpv6_type": kind} for kind in _UPKEEP_TYPES),
 ]
 
 
