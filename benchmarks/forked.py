@@ -10,12 +10,11 @@ import signal
 import sys
 from pathlib import Path
 
+from floodward.apps import green_hub
+
 
 def _load() -> None:
-    os.environ.update(OSKEN_HUB_TYPE="eventlet", EVENTLET_NO_GREENDNS="yes")
-    from os_ken.lib import hub
-
-    hub.patch(thread=False)
+    green_hub.install()
     from floodward.detect.model import load_model
     from floodward.engine import Engine
 

@@ -20,7 +20,7 @@ class Ends(NamedTuple):
     src_port: Array
     dst_port: Array
 
-    def back(self) -> "Ends":
+    def back(self) -> Ends:
         return Ends(self.dst, self.src, self.dst_port, self.src_port)
 
 

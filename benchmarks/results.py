@@ -1,11 +1,9 @@
 """What a row is given, and what it reports."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
-
-Size = TypeVar("Size")
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -18,7 +16,7 @@ class Options(msgspec.Struct, frozen=True):
     def folder(self) -> Path:
         return Path(self.scratch)
 
-    def size(self, full: Size, quick: Size) -> Size:
+    def size[Size](self, full: Size, quick: Size) -> Size:
         return quick if self.quick else full
 
 

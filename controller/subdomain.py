@@ -12,6 +12,7 @@ from os_ken.controller.handler import MAIN_DISPATCHER, set_ev_cls
 from floodward.apps.app import ControllerApp
 from floodward.config import subdomain_settings
 from floodward.subdomain.controller import Subdomain
+lazy from floodward.federation.member import Member
 
 _COUNTERS = [
     ofp_event.EventOFPTableStatsReply,
@@ -26,8 +27,6 @@ class SubdomainApp(ControllerApp):
     def __init__(self, *_args: Any, **_contexts: Any) -> None:
         settings = subdomain_settings(CONF)
         if settings.bus:
-            from floodward.federation.member import Member  # a lone subdomain starts sooner without Redis
-
             super().__init__(Member(settings, settings.bus))
         else:
             super().__init__(Subdomain(settings))

@@ -5,7 +5,8 @@ import json
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy from importlib.resources.abc import Traversable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,7 @@ from numpy.typing import NDArray
 from floodward import home
 from floodward.errors import FloodwardError
 
-if TYPE_CHECKING:
-    from importlib.abc import Traversable
-
 Arrays = Mapping[str, NDArray[Any]]
-_Content = TypeVar("_Content")
 
 
 def require(holds: object, fault: str) -> None:
@@ -41,9 +38,9 @@ def write_archive(path: Path, description: Mapping[str, Any], arrays: Mapping[st
         partial.unlink(missing_ok=True)
 
 
-def read_archive(
-    source: "Traversable", kind: str, max_bytes: int, build: Callable[[Any, Arrays], _Content]
-) -> _Content:
+def read_archive[Content](
+    source: Traversable, kind: str, max_bytes: int, build: Callable[[Any, Arrays], Content]
+) -> Content:
     """What `build` makes of the description and the arrays. Whatever it raises is the file's fault."""
     with source.open("rb") as file:
         try:

@@ -192,7 +192,7 @@ def is_loopback(host: str) -> bool:
     """Whether a name or address leads to this machine alone."""
     try:
         return all(ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return False
 
 

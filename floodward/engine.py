@@ -72,7 +72,7 @@ class _Results(NamedTuple):
     decisions: Array
 
     @classmethod
-    def for_batches_of(cls, count: int) -> "_Results":
+    def for_batches_of(cls, count: int) -> _Results:
         return cls(np.empty(count, np.uint8), np.empty(count, np.int32), np.empty(count, evidence.DECISION))
 
 
@@ -83,7 +83,7 @@ class Jury(NamedTuple):
     ensemble: Ensemble
 
     @classmethod
-    def of(cls, model: Model) -> "Jury":
+    def of(cls, model: Model) -> Jury:
         return cls(model, model.ensemble(COLUMNS))
 
 

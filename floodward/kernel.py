@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 
 from floodward import home
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # One element of a structured array. Kernels read and write its fields as attributes.
-Record: TypeAlias = Any
+type Record = Any
 
 _LIBRARY = Path(__file__).parent
 _KEPT_S = 30 * 86400
@@ -60,19 +58,19 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
         return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. Its caller allocates every array."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined into them and cached with them."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
-def specialised(function: Function, *arguments: Any) -> Function:
+def specialised[Function: Callable[..., Any]](function: Function, *arguments: Any) -> Function:
     """A kernel for arguments of exactly these types, which calls do not check again."""
     return cast(Function, function.compile(tuple(numba.typeof(each) for each in arguments)))  # type: ignore[attr-defined]

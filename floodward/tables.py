@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from bs4 import UnicodeDammit
+
 from floodward.errors import FloodwardError
 
 MAX_BYTES = 1 << 30
@@ -62,8 +64,6 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read_text(path: Path) -> str:
-    from bs4 import UnicodeDammit  # slow to load, and most starts read no table
-
     content = _read_bytes(path)
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup if content else ""
     if text is None or "\0" in text:

@@ -1,7 +1,6 @@
 """JSON files that carry the version of their format."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -12,10 +11,7 @@ class Versioned(msgspec.Struct):
     version: int
 
 
-_File = TypeVar("_File", bound=Versioned)
-
-
-def read_versioned(path: Path, kind: type[_File], version: int) -> _File:
+def read_versioned[File: Versioned](path: Path, kind: type[File], version: int) -> File:
     """Raises OSError, ValueError for a damaged file, and FloodwardError for one of an unknown version."""
     content = path.read_bytes()
     if not 1 <= (found := msgspec.json.decode(content, type=Versioned).version) <= version:

@@ -1,11 +1,11 @@
-"""Runs an app on OS-Ken as it ships, with its own server and receive loop. OS-Ken 4 has no launcher."""
+"""Runs an app on OS-Ken with its own server and receive loop. OS-Ken has no launcher."""
 
-import os
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from benchmarks.processes import Daemon, daemon
+from floodward.apps import green_hub
 
 
 def running(app: str, port: int, folder: Path) -> AbstractContextManager[Daemon]:
@@ -13,12 +13,10 @@ def running(app: str, port: int, folder: Path) -> AbstractContextManager[Daemon]
 
 
 def main(app: str, port: str) -> None:
-    os.environ["OSKEN_HUB_TYPE"] = "eventlet"  # the faster of its two
-    from os_ken.lib import hub
-
-    hub.patch(thread=False)
+    green_hub.install()  # it is faster so than on its own threads
     from os_ken.base.app_manager import AppManager
     from os_ken.cfg import CONF
+    from os_ken.lib import hub
 
     CONF(["--ofp-listen-host=127.0.0.1", f"--ofp-tcp-listen-port={port}"], default_config_files=[])
     manager = AppManager.get_instance()

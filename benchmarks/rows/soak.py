@@ -41,7 +41,7 @@ _LOADS = {
 }
 
 
-def _on(device: Device, *command: str) -> "subprocess.Popen[bytes]":
+def _on(device: Device, *command: str) -> subprocess.Popen[bytes]:
     quiet = subprocess.DEVNULL
     with system.network_of(device.pid):
         return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)

@@ -28,7 +28,7 @@ def read_amendments(folder: Path) -> Amendments:
     path = folder / FILE
     try:
         return read_versioned(path, Amendments, VERSION)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return Amendments(VERSION)
     except OSError as error:
         raise FloodwardError(f"cannot read {path}: {error.strerror}") from error

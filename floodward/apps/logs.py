@@ -13,7 +13,7 @@ MAX_WAITING_LINES = 10_000
 
 
 class _BoundedHandler(QueueHandler):
-    queue: "queue.SimpleQueue[logging.LogRecord]"
+    queue: queue.SimpleQueue[logging.LogRecord]
 
     def enqueue(self, record: logging.LogRecord) -> None:
         if self.queue.qsize() < MAX_WAITING_LINES:

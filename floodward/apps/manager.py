@@ -81,7 +81,7 @@ def _load_apps(manager: AppManager) -> None:
 def _is_module(name: str) -> bool:
     try:
         return importlib.util.find_spec(name) is not None
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return False
 
 

@@ -1,4 +1,4 @@
-"""The `floodward` command. Commands import what they need when they run, so that --help is quick."""
+"""The `floodward` command. Its modules import lazily, so that --help is quick."""
 
 import atexit
 import gc

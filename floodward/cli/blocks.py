@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,15 +15,15 @@ from floodward.cli.terminal import (
     say,
     site_at,
 )
-
-if TYPE_CHECKING:
-    from floodward.console.shapes import Done, Explanation
-    from floodward.console.site import Site
+lazy from floodward.console import actions, allowing
+lazy from floodward.console.shapes import Done, Explanation
+lazy from floodward.console.site import Site
+lazy from floodward.console.words import clock, ending, extent, sender_of
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
-def _blocked(site: "Site") -> Iterator[str | None]:
+def _blocked(site: Site) -> Iterator[str | None]:
     for block in site.blocks:
         if block.is_current:
             yield from (block.id, block.name, block.source)
@@ -45,14 +44,14 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
     return float(parts[1]) * _SECONDS[parts[2]]
 
 
-def _report(done: "Done", as_json: bool) -> None:
+def _report(done: Done, as_json: bool) -> None:
     if as_json:
         print_json(done)
     else:
         say(done.message)
 
 
-def _warn_if_stopped(site: "Site", state_dir: Path) -> None:
+def _warn_if_stopped(site: Site, state_dir: Path) -> None:
     if not site.running:
         say(f"No controller is running with {state_dir}: this is what the last one left.", err=True)
 
@@ -63,8 +62,6 @@ def _warn_if_stopped(site: "Site", state_dir: Path) -> None:
 @json_option
 def blocks(ended_too: bool, state_dir: Path, as_json: bool) -> None:
     """List who is blocked, why, and until when."""
-    from floodward.console.words import clock, sender_of
-
     site = site_at(state_dir)
     _warn_if_stopped(site, state_dir)
     chosen = [one for one in site.blocks if ended_too or one.is_current]
@@ -110,9 +107,7 @@ def explain(block_id: str, state_dir: Path, as_json: bool) -> None:
         _print_explanation(explained)
 
 
-def _print_explanation(block: "Explanation") -> None:
-    from floodward.console.words import clock, ending, extent, sender_of
-
+def _print_explanation(block: Explanation) -> None:
     is_manual = block.attack == "manual"
     against = f" against {block.target}" if block.target else ""
     evidence = block.evidence or (
@@ -162,8 +157,6 @@ def _print_explanation(block: "Explanation") -> None:
 @json_option
 def block(who: str, seconds: float | None, state_dir: Path, as_json: bool) -> None:
     """Block a device, given by name, MAC or address, or an outside address."""
-    from floodward.console import actions
-
     _report(actions.block(site_at(state_dir), who, seconds), as_json)
 
 
@@ -173,8 +166,6 @@ def block(who: str, seconds: float | None, state_dir: Path, as_json: bool) -> No
 @json_option
 def unblock(who: str, state_dir: Path, as_json: bool) -> None:
     """Lift a sender's blocks in every subdomain, and forget the evidence. A MAC or a block's ID works too."""
-    from floodward.console import actions
-
     _report(actions.unblock(site_at(state_dir), who), as_json)
 
 
@@ -184,8 +175,6 @@ def unblock(who: str, state_dir: Path, as_json: bool) -> None:
 @json_option
 def mistake(block_id: str, state_dir: Path, as_json: bool) -> None:
     """Lift a wrong block, and save its evidence for the next training run."""
-    from floodward.console import actions
-
     site = site_at(state_dir)
     _report(actions.mistake(site, site.latest_block(block_id).id), as_json)
 
@@ -200,8 +189,6 @@ def allow(who: str | None, remove: str | None, state_dir: Path, as_json: bool) -
 
     It lifts the blocks that it covers, and admits nobody.
     """
-    from floodward.console import allowing
-
     if who is not None and remove is not None:
         raise click.UsageError("give either WHO or --remove WHO")
     site = site_at(state_dir)

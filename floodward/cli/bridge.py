@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from floodward import home
+lazy from floodward import bridge
 
 
 @click.command()
@@ -37,8 +38,6 @@ def attach(
     Its settings and flows are saved for `floodward detach`. From now on it forwards only what the controller
     admits, so start that first.
     """
-    from floodward import bridge
-
     saved = bridge.attach(name, targets, state_dir or home.state_dir(), bool(allow_plaintext), force)
     click.echo(f"Attached {name}: it forwards only what the controller at {' or '.join(targets)} admits.")
     click.echo(f"Its earlier settings and flows are in {saved}. To restore them: floodward detach {name}")
@@ -48,8 +47,6 @@ def attach(
 @click.argument("name", metavar="BRIDGE")
 def detach(name: str) -> None:
     """Restore a bridge's settings and flows from before `attach`."""
-    from floodward import bridge
-
     saved = bridge.detach(name)
     click.echo(f"Detached {name}. Its earlier settings are back, with {len(saved.flows)} flow(s).")
 

@@ -6,6 +6,8 @@ import click
 
 from floodward import home
 from floodward.errors import FloodwardError
+lazy from floodward import screen
+lazy from floodward.learn import datasets
 
 
 @click.group()
@@ -29,9 +31,6 @@ def fetch(sets: tuple[str, ...], folder: Path, mirror: str | None) -> None:
 
     A SET is nsl-kdd, kdd99 or web. With none named, all are fetched.
     """
-    from floodward import screen
-    from floodward.learn import datasets
-
     if mirror is not None and not mirror.lower().startswith(("http://", "https://")):
         raise click.BadParameter("it must begin with http:// or https://", param_hint="--mirror")
     wanted = [file for file in datasets.FILES if not sets or Path(file.path).parent.name in sets]

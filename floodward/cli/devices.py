@@ -19,6 +19,15 @@ from floodward.cli.terminal import (
     state_dir_option_with,
 )
 from floodward.errors import FloodwardError
+lazy from floodward import state
+lazy from floodward.access import management
+lazy from floodward.access.dot1x import hostapd
+lazy from floodward.access.dot1x.supplicant import supplicant_config
+lazy from floodward.access.roster import is_called, mac_among, roster
+lazy from floodward.console.actions import admit
+lazy from floodward.console.files import EVIDENCE
+lazy from floodward.console.site import Site
+lazy from floodward.console.words import ending
 
 state_dir_option = state_dir_option_with(exists=True)
 _complete_name = completing(lambda site: (entry.name for view in site.current for entry in view.devices))
@@ -34,9 +43,6 @@ def devices() -> None:
 @json_option
 def list_devices(state_dir: Path, as_json: bool) -> None:
     """List every known device, and how it gets in."""
-    from floodward.access.roster import roster
-    from floodward.console.words import ending
-
     entries = roster(state_dir)
     if as_json:
         print_json(entries)
@@ -67,10 +73,6 @@ def add(
 
     From then on its MAC alone does not admit it. A known device needs no MAC: its NAME or IP finds it.
     """
-    from floodward.access import management
-    from floodward.access.dot1x import hostapd
-    from floodward.access.dot1x.supplicant import supplicant_config
-
     folder, new = management.add(state_dir, name, [*macs, *words, *ips])
     with suppress(OSError):  # the shell makes the file of a redirection readable by everyone
         if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
@@ -92,8 +94,6 @@ def add(
 @state_dir_option
 def revoke(names: tuple[str, ...], state_dir: Path) -> None:
     """Shut devices out, given by name, MAC or address, until they are approved or added again."""
-    from floodward.access import management
-
     known = management.known_devices(state_dir)
     chosen = [one for name in names for one in management.find(state_dir, known, name, shut_out=False)]
     management.revoke(chosen)
@@ -107,13 +107,6 @@ def revoke(names: tuple[str, ...], state_dir: Path) -> None:
 @state_dir_option
 def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
     """Admit waiting or revoked devices, given by name, MAC or address."""
-    from floodward import state
-    from floodward.access import management
-    from floodward.access.roster import is_called, mac_among, roster
-    from floodward.console.actions import admit
-    from floodward.console.site import Site
-    from floodward.console.words import ending
-
     if bool(names) == everyone:
         raise click.UsageError("give either the devices' names or --all")
     known = management.known_devices(state_dir)
@@ -151,10 +144,6 @@ def approve(names: tuple[str, ...], everyone: bool, state_dir: Path) -> None:
 @state_dir_option
 def reset(state_dir: Path) -> None:
     """Forget every device and block. The inventory stays, with what was added, revoked and allowed."""
-    from floodward import state
-    from floodward.access import management
-    from floodward.console.files import EVIDENCE
-
     folders = state.folders(state_dir)
     for folder in folders:
         state.submit(folder, state.Request("reset"))

@@ -2,26 +2,25 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from floodward.cli.options import EXISTING_FILE, Networks, labelling_option, seed_option
 from floodward.cli.terminal import say
 from floodward.cli.train import scenes_option
-
-if TYPE_CHECKING:
-    from floodward.learn.holdout import Tally
-    from floodward.learn.scores import Scores
+lazy from floodward import screen
+lazy from floodward.detect.model import load_model
+lazy from floodward.learn.holdout import Tally, hold_out_each_source
+lazy from floodward.learn.kdd import read_kdd
+lazy from floodward.learn.material import gather, score_capture
+lazy from floodward.learn.scores import Scores, score_records
 
 
 def _percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.2%}"
 
 
-def _show(scores: "Scores") -> None:
-    from floodward import screen
-
+def _show(scores: Scores) -> None:
     say(f"Accuracy     {_percent(scores['accuracy']):>7}  normal against any attack")
     say(f"Sensitivity  {_percent(scores['sensitivity']):>7}  of attacks flagged")
     say(f"Specificity  {_percent(scores['specificity']):>7}  of normal records passed")
@@ -46,11 +45,6 @@ def _show(scores: "Scores") -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def evaluate(file: Path, model: str | None, attackers: Networks, as_json: bool) -> None:
     """Score a model on KDD records, or on a capture's connections."""
-    from floodward.detect.model import load_model
-    from floodward.learn.kdd import read_kdd
-    from floodward.learn.material import gather, score_capture
-    from floodward.learn.scores import score_records
-
     captures = gather([file], attackers).captures
     model = model or ("default" if captures else "paper")
     loaded = load_model(model)
@@ -65,7 +59,7 @@ def evaluate(file: Path, model: str | None, attackers: Networks, as_json: bool) 
     _show(scores)
 
 
-def _outcome(tally: "Tally") -> str:
+def _outcome(tally: Tally) -> str:
     missed = f" (not {', '.join(tally.not_blocked)})" if tally.not_blocked else ""
     flagged = f"{tally.flagged:,} of {tally.connections:,} connections flagged"
     return f"{tally.blocked_files} blocked{missed}, {flagged}"
@@ -80,9 +74,6 @@ def holdout(data: Path, scenes: int, seed: int) -> None:
 
     It is trained without each source in DATA/captures in turn, and then scans that source's files.
     """
-    from floodward import screen
-    from floodward.learn.holdout import hold_out_each_source
-
     with screen.progress("Training without each source"):
         for trial in hold_out_each_source(data, seed, scenes):
             say(f"{trial.kind}/{trial.source}, files: {trial.files}")

@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from floodward.cli.devices import state_dir_option
+lazy from floodward.federation.credentials import CENTRE_PORT, SUBDOMAIN_PORT, write_credentials
+lazy from floodward.federation.retirement import retire_subdomain
 
 
 @click.group()
@@ -39,8 +41,6 @@ def init(
 
     Run it again with another list to add or remove subdomains. The others keep their files.
     """
-    from floodward.federation.credentials import CENTRE_PORT, SUBDOMAIN_PORT, write_credentials
-
     subdomains = [*(f"s{number + 1}" for number in range(count or 0)), *names]
     if not subdomains:
         raise click.UsageError("give --subdomains N or --subdomain NAME")
@@ -62,8 +62,6 @@ Copy each folder in {top} to the same path on its own machine, and to no other. 
 @state_dir_option
 def retire(name: str, state_dir: Path) -> None:
     """Have the running centre forget a subdomain that is gone for good, with its devices and blocks."""
-    from floodward.federation.retirement import retire_subdomain
-
     retire_subdomain(state_dir, name)
     click.echo(f"Retired {name}.")
 

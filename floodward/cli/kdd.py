@@ -6,8 +6,16 @@ from pathlib import Path
 from statistics import mean
 
 import click
+lazy import numpy as np
 
 from floodward.cli.options import EXISTING_FILE, seed_option
+lazy from floodward import screen
+lazy from floodward.flows.columns import KDD_COLUMNS
+lazy from floodward.lab.from_kdd import sample_records
+lazy from floodward.learn.kdd import read_kdd
+lazy from floodward.traffic.kdd_fidelity import TOLERANCE, measure_fidelity
+lazy from floodward.traffic.kdd_profiles import derive_profiles
+lazy from floodward.traffic.kdd_tactics import is_visible
 
 
 @click.group()
@@ -20,10 +28,6 @@ def kdd() -> None:
 @seed_option
 def profiles(file: Path, seed: int) -> None:
     """Print the per-label statistics of FILE, which replay draws records from."""
-    from floodward.flows.columns import KDD_COLUMNS
-    from floodward.learn.kdd import read_kdd
-    from floodward.traffic.kdd_profiles import derive_profiles
-
     records = read_kdd(file)
     click.echo(derive_profiles(records.select(KDD_COLUMNS), records.labels, seed), nl=False)
 
@@ -44,13 +48,6 @@ def fidelity(file: Path | None, count: int, as_json: bool, seed: int) -> None:
 
 
 def show_fidelity(file: Path | None, labels: Sequence[str], count: int, seed: int, as_json: bool) -> None:
-    import numpy as np
-
-    from floodward import screen
-    from floodward.lab.from_kdd import sample_records
-    from floodward.traffic.kdd_fidelity import TOLERANCE, measure_fidelity
-    from floodward.traffic.kdd_tactics import is_visible
-
     rng, results = np.random.default_rng(seed), {}
     samples = sample_records(file, labels, count, rng)
     with screen.progress("Measuring", len(samples)) as on_progress:

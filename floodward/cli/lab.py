@@ -13,6 +13,15 @@ import click
 
 from floodward import home
 from floodward.cli.terminal import LAB_STATE
+lazy from floodward import linux, screen
+lazy from floodward.cli.replay import replay_at_prompt
+lazy from floodward.lab import display, doorway, sandbox, system
+lazy from floodward.lab.demo import Demo
+lazy from floodward.lab.layout import load_topology
+lazy from floodward.lab.network import Lab
+lazy from floodward.lab.prompt import Prompt
+lazy from floodward.lab.replay import Replayer, new_pool
+lazy from floodward.lab.watch import keep_running
 
 Command = Callable[..., None]
 
@@ -75,19 +84,13 @@ def demo(watch: bool, port: int | None, flags: list[str]) -> None:
 
     The exit status is 1 if an attack gets through or a healthy device is blocked.
     """
-    from floodward.lab import sandbox
-
     if port and not watch:
         raise click.UsageError("--port is for --watch.")
     sandbox.move_inside(publish=(port or 0) if watch else None)
     if watch:
-        from floodward.lab.watch import keep_running
-
         with suppress(KeyboardInterrupt):
             keep_running(flags)
     else:
-        from floodward.lab.demo import Demo
-
         sys.exit(0 if Demo(flags).run() else 1)
 
 
@@ -116,19 +119,9 @@ def start(
 
     TOPOLOGY is single, three (the default), clustered, or a file written for mn --custom.
     """
-    from floodward.lab import sandbox
-
     if port and controller:
         raise click.UsageError("With --controller, your own ryu-manager serves the dashboard.")
     sandbox.move_inside(controller, publish=None if controller else port or 0)
-    from floodward import screen
-    from floodward.cli.replay import replay_at_prompt
-    from floodward.lab import display
-    from floodward.lab.layout import load_topology
-    from floodward.lab.network import Lab
-    from floodward.lab.prompt import Prompt
-    from floodward.lab.replay import Replayer, new_pool
-
     description = load_topology(topology, **{name: size for name, size in sizes.items() if size is not None})
     with screen.progress("Starting the lab"):
         running = Lab(description, None if controller else flags)
@@ -153,8 +146,6 @@ def start(
 @click.argument("command", nargs=-1, required=True)
 def execute(chosen: int | None, host: str | None, command: tuple[str, ...]) -> None:
     """Run COMMAND inside the running lab: ovs-ofctl, tcpdump, floodward blocks, a shell."""
-    from floodward.lab import doorway, system
-
     system.require_lab()
     found = doorway.find(chosen)
     entry = found.entry(host)
@@ -164,9 +155,6 @@ def execute(chosen: int | None, host: str | None, command: tuple[str, ...]) -> N
 
 def _bring_commands(has_controllers: bool) -> None:
     """Let `floodward` be found in the lab, and find the lab's own controllers."""
-    from floodward import linux
-    from floodward.lab import sandbox
-
     os.environ["PATH"] = os.pathsep.join([linux.search_path(), str(Path(sys.executable).parent)])
     if has_controllers:
         os.environ[LAB_STATE] = str(sandbox.FOLDER)

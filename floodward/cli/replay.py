@@ -3,7 +3,6 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,11 +13,14 @@ from floodward.cli.scan import show_problem, show_report
 from floodward.cli.terminal import errors_as_messages
 from floodward.destination import PCAP, REPORT, check_destination
 from floodward.errors import FloodwardError
-
-if TYPE_CHECKING:
-    from floodward.lab.replay import Replayer
-    from floodward.lab.schedule import Schedule
-    from floodward.lab.sources import Sources
+lazy from floodward import screen
+lazy from floodward.lab import display, sandbox
+lazy from floodward.lab.replay import Replayer, new_pool, start_replayer
+lazy from floodward.lab.schedule import Schedule
+lazy from floodward.lab.sources import Sources, is_packets, split_names
+lazy from floodward.report.page import Section, write_page
+lazy from floodward.report.timeline import Timeline
+lazy from floodward.scan import Report
 
 
 @click.command()
@@ -67,8 +69,6 @@ def replay(
     FILE is a pcap or pcapng capture, or holds NSL-KDD records. LABEL, such as neptune or smurf, picks records
     from that file, or from the shipped profiles. With neither, a mix of normal traffic, floods and probes.
     """
-    from floodward.lab import sandbox
-
     context = click.get_current_context()
     replayer: Replayer | None = context.obj  # at a lab's prompt
     if speed and math.isnan(speed):  # which passes any range
@@ -85,14 +85,6 @@ def replay(
         raise click.UsageError("This lab's controllers are running already; choose them when you start it.")
     if not (replayer or dry_run or only_fidelity):
         sandbox.move_inside(controller)
-
-    from floodward import screen
-    from floodward.lab import display
-    from floodward.lab.replay import new_pool, start_replayer
-    from floodward.lab.sources import Sources, split_names
-    from floodward.report.page import Section, write_page
-    from floodward.report.timeline import Timeline
-    from floodward.scan import Report
 
     sources = Sources(*split_names(names), records, seed, attackers)
     if only_fidelity:
@@ -140,7 +132,7 @@ def replay(
     context.exit(int(failed))
 
 
-def _show_prepared(schedule: "Schedule", as_json: bool) -> None:
+def _show_prepared(schedule: Schedule, as_json: bool) -> None:
     report, prepared = schedule.report.as_json(), len(schedule.frames)
     if as_json:  # without the keys that only a controller can fill
         known = {key: report[key] for key in ("file", "packets", "skipped", "cut_off", "error")}
@@ -150,16 +142,14 @@ def _show_prepared(schedule: "Schedule", as_json: bool) -> None:
     show_problem(schedule.report)
 
 
-def _report_fidelity(sources: "Sources", as_json: bool) -> None:
-    from floodward.lab.sources import is_packets
-
+def _report_fidelity(sources: Sources, as_json: bool) -> None:
     if any(map(is_packets, sources.files)):
         raise click.UsageError("--fidelity is for NSL-KDD records, not captures.")
     for file in sources:
         show_fidelity(Path(file) if file else None, sources.labels, sources.records, sources.seed, as_json)
 
 
-def replay_at_prompt(replayer: "Replayer", arguments: list[str]) -> None:
+def replay_at_prompt(replayer: Replayer, arguments: list[str]) -> None:
     try:
         with errors_as_messages():
             replay.main(arguments, "replay", standalone_mode=False, obj=replayer)

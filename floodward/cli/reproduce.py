@@ -5,23 +5,23 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from rich import box
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 from floodward import home
 from floodward.cli.options import seed_option
 from floodward.destination import check_writable
 from floodward.errors import FloodwardError
+lazy from floodward import screen
+lazy from floodward.learn.reproduce import plan, report, run, trials
+lazy from floodward.learn.xss.paper import require_study
 
 _STUDIES = ("paper", "unseen", "ga-bpnn", "firefly", "xss")
 _COLOURS = {"holds": "green", "does not hold": "red", "not shown": "yellow"}
 
 
 def _show(claims: list[dict[str, Any]]) -> None:
-    from rich import box
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from floodward import screen
-
     table = Table("Claim", "Stated", "Measured", Column("Verdict", no_wrap=True), box=box.SIMPLE)
     source = None
     for claim in claims:
@@ -36,8 +36,6 @@ def _show(claims: list[dict[str, Any]]) -> None:
 
 def _studies(only: tuple[str, ...], data: Path) -> list[str]:
     """The XSS study needs an optional extra. Unless it was asked for by name, the others run without it."""
-    from floodward.learn.xss.paper import require_study
-
     chosen = [study for study in _STUDIES if study in only or not only]
     try:
         if "xss" in chosen:
@@ -75,11 +73,7 @@ def reproduce(quick: bool, data: Path, out: Path, only: tuple[str, ...], seed: i
     for file in (page, figures):
         check_writable(file)
 
-    from floodward import screen
-
     with screen.progress("Reading the data"):
-        from floodward.learn.reproduce import plan, report, run, trials
-
         size = (plan.QUICK if quick else plan.FULL)._replace(seed=seed)
         jobs = run.plan_jobs(data, _studies(only, data), size)
     done: list[trials.Trial] = []

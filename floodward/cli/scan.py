@@ -5,7 +5,6 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,25 +13,28 @@ from floodward.cli.terminal import as_line, print_table
 from floodward.destination import REPORT, check_destination
 from floodward.errors import FloodwardError
 from floodward.web import ports
-
-if TYPE_CHECKING:
-    from floodward.detect.blocks import Block, Policy
-    from floodward.scan import Report
-    from floodward.web.findings import Finding
+lazy from floodward import screen
+lazy from floodward.detect.blocks import Block, Policy, match_words
+lazy from floodward.detect.model import load_model
+lazy from floodward.engine import Engine
+lazy from floodward.flows.records import connection_records
+lazy from floodward.packets.batch import in_networks
+lazy from floodward.packets.capture import read_capture
+lazy from floodward.report.scanning import Recorder
+lazy from floodward.scan import Report, parsed_ahead, scan_file, write_features
+lazy from floodward.web.findings import Finding
 
 _ROWS_SHOWN = 50
 _VALUE_SHOWN = 60
 
 
-def _block_row(block: "Block") -> tuple[object, ...]:
-    from floodward.detect.blocks import match_words
-
+def _block_row(block: Block) -> tuple[object, ...]:
     match = "everything" if block.scope == "sender" else "\n".join(match_words(block.match))
     ends = (end or "many" for end in (block.source, block.target))
     return *ends, block.attack, f"{block.after_s:.3f} s", block.action, match
 
 
-def _finding_row(finding: "Finding") -> tuple[object, ...]:
+def _finding_row(finding: Finding) -> tuple[object, ...]:
     texts = (f"{finding.method} {finding.path}", finding.parameter, finding.value)
     return finding.source, finding.target, finding.attack, *(as_line(text[:_VALUE_SHOWN]) for text in texts)
 
@@ -48,7 +50,7 @@ def _reasons(skipped: Counter[str]) -> str:
     return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped.items())
 
 
-def _summary(report: "Report") -> str:
+def _summary(report: Report) -> str:
     skipped = f" (skipped: {_reasons(report.skipped)})" if report.skipped else ""
     web = f", HTTP requests {report.http_requests:,}, attacks among them {report.http_attacks:,}"
     return (
@@ -58,7 +60,7 @@ def _summary(report: "Report") -> str:
     )
 
 
-def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
+def show_report(report: Report, as_json: bool, **more_keys: object) -> None:
     """Print the results, and on standard error what kept them from covering the whole file."""
     if as_json:
         click.echo(json.dumps(report.as_json() | more_keys))
@@ -69,7 +71,7 @@ def show_report(report: "Report", as_json: bool, **more_keys: object) -> None:
     show_problem(report)
 
 
-def show_problem(report: "Report") -> None:
+def show_problem(report: Report) -> None:
     if report.error:
         click.echo(as_line(f"Error: {report.error}"), err=True)
     elif report.cut_off:
@@ -97,7 +99,7 @@ def scan(
     as_json: bool,
     html: Path | None,
     model: str,
-    policy: "Policy",
+    policy: Policy,
     allow: options.Networks,
     web_ports: str,
 ) -> None:
@@ -106,16 +108,9 @@ def scan(
     A FILE of - is standard input. The exit status is 1 if a file is unreadable or damaged, but not if it
     is only cut off.
     """
-    from floodward import screen
-    from floodward.detect.model import load_model
-    from floodward.engine import Engine
-    from floodward.scan import scan_file
-
     inspected, ensemble = ports.read_ports(web_ports), load_model(model)
     recorder = None
     if html:
-        from floodward.report.scanning import Recorder
-
         check_destination(html, REPORT, files)
         recorder = Recorder(html, ensemble)
     read = recorder.scan_file if recorder else scan_file
@@ -140,11 +135,6 @@ def features(file: str, attackers: options.Networks) -> None:
 
     A FILE of - is standard input.
     """
-    from floodward.flows.records import connection_records
-    from floodward.packets.batch import in_networks
-    from floodward.packets.capture import read_capture
-    from floodward.scan import parsed_ahead, write_features
-
     capture = read_capture(file)
     skipped: Counter[str] = Counter()
     records = connection_records(parsed_ahead(capture, skipped))

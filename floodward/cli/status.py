@@ -3,15 +3,22 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from click.shell_completion import shell_complete
 
 from floodward.cli.terminal import any_state_dir_option, json_option, print_json, print_table, say, site_at
 from floodward.errors import FloodwardError
-
-if TYPE_CHECKING:
-    from floodward.console.shapes import Controller, Subdomain
+lazy from floodward import state
+lazy from floodward.apps.options import check_config_files, read_options
+lazy from floodward.console import actions
+lazy from floodward.console.address import dashboard_link
+lazy from floodward.console.shapes import Controller, Subdomain
+lazy from floodward.console.site import Site, not_running
+lazy from floodward.console.view import View
+lazy from floodward.console.words import clock
+lazy from floodward.detect.model import SHIPPED
+lazy from floodward.federation.checkup import check_settings
 
 _ROLES = {"subdomain": "The controller", "central": "The central controller", "standby": "The standby centre"}
 
@@ -21,9 +28,6 @@ _ROLES = {"subdomain": "The controller", "central": "The central controller", "s
 @json_option
 def status(state_dir: Path, as_json: bool) -> None:
     """Show whether the controller runs, what it has seen, and where its dashboard is."""
-    from floodward import state
-    from floodward.console.site import Site, not_running
-
     site = Site(state.folders(state_dir))
     controllers = [view.controller for view in site.views]
     if as_json:
@@ -55,10 +59,7 @@ def status(state_dir: Path, as_json: bool) -> None:
         say("\n`floodward blocks` says who is blocked, why, and until when.")
 
 
-def _print_controller(controller: "Controller") -> None:
-    from floodward.console.address import dashboard_link
-    from floodward.console.words import clock
-
+def _print_controller(controller: Controller) -> None:
     name = f" of {controller.name}" if controller.name and controller.role == "subdomain" else ""
     if not controller.running:
         say(f"{_ROLES[controller.role]}{name} is not running ({controller.state_dir}).")
@@ -72,7 +73,7 @@ def _print_controller(controller: "Controller") -> None:
         say(f"  Dashboard: {link}")
 
 
-def _row(one: "Subdomain") -> tuple[object, ...]:
+def _row(one: Subdomain) -> tuple[object, ...]:
     return (
         one.name or None,
         "out of touch" if not one.up else "monitoring" if one.monitor else "defending",
@@ -96,9 +97,6 @@ def model(name: str, state_dir: Path, as_json: bool) -> None:
 
     A bad one is refused, and the old one stays.
     """
-    from floodward.console import actions
-    from floodward.detect.model import SHIPPED
-
     done = actions.load_model(site_at(state_dir), name if name in SHIPPED else str(Path(name).absolute()))
     if as_json:
         print_json(done)
@@ -121,8 +119,6 @@ def check(words: tuple[str, ...], state_dir: Path, as_json: bool) -> None:
     FILE may be a folder of .conf files. Without one, it checks those that the controller was started with.
     Any of ryu-manager's flags may follow.
     """
-    from floodward.apps.options import check_config_files, read_options
-
     count = next((position for position, word in enumerate(words) if word.startswith("-")), len(words))
     files, flags = list(words[:count]), list(words[count:])
     try:
@@ -130,8 +126,6 @@ def check(words: tuple[str, ...], state_dir: Path, as_json: bool) -> None:
             files = _config_files(state_dir)
         read_options([f"--config-{'dir' if Path(one).is_dir() else 'file'}={one}" for one in files] + flags)
         check_config_files()
-        from floodward.federation.checkup import check_settings  # the slow part
-
         role = check_settings()
     except FloodwardError as error:
         if as_json:
@@ -144,9 +138,6 @@ def check(words: tuple[str, ...], state_dir: Path, as_json: bool) -> None:
 
 
 def _config_files(state_dir: Path) -> list[str]:
-    from floodward import state
-    from floodward.console.view import View
-
     used = {view.status.config for view in map(View, state.folders(state_dir)) if view.status.config}
     if len(used) != 1:
         raise FloodwardError(
@@ -169,8 +160,6 @@ def completion(context: click.Context, shell: str) -> None:
     For bash, add this to ~/.bashrc:
       eval "$(floodward completion bash)"
     """
-    from click.shell_completion import shell_complete
-
     shell_complete(context.find_root().command, {}, "floodward", "_FLOODWARD_COMPLETE", f"{shell}_source")
 
 

@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import msgspec
 
 from floodward import home
 from floodward.errors import FloodwardError
-
-if TYPE_CHECKING:
-    from floodward.console.site import Site
+lazy from floodward import screen
+lazy from floodward.console.site import Site
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
@@ -36,17 +35,15 @@ def state_dir_option_with(exists: bool) -> Decorator:
 any_state_dir_option = state_dir_option_with(exists=False)
 
 
-def site_at(state_dir: Path) -> "Site":
-    from floodward.console.site import Site
-
+def site_at(state_dir: Path) -> Site:
     return Site.at(state_dir)
 
 
-def completing(choices: Callable[["Site"], Iterable[str | None]]) -> Completer:
+def completing(choices: Callable[[Site], Iterable[str | None]]) -> Completer:
     def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
         try:
             words = set(choices(site_at(context.params.get("state_dir") or home.state_dir())))
-        except (FloodwardError, OSError):
+        except FloodwardError, OSError:
             return []
         # A shell puts a completion on the command line as it is.
         return sorted(
@@ -84,14 +81,10 @@ def say(text: str = "", err: bool = False) -> None:
 
 
 def print_json(value: object) -> None:
-    import msgspec
-
     click.echo(msgspec.json.encode(value))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from floodward import screen
-
     table = screen.table(*headings, pad_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*("-" if cell is None else as_text(str(cell)) for cell in row))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import click
 
@@ -11,11 +11,21 @@ from floodward.cli.options import NEW_FILE, Networks, labelling_option, seed_opt
 from floodward.cli.terminal import say, state_dir_option_with
 from floodward.cli.xss import train_xss
 from floodward.errors import FloodwardError
-
-if TYPE_CHECKING:
-    from floodward.detect.model import Model
-    from floodward.learn.kdd import KddRecords
-    from floodward.learn.material import Material
+lazy from floodward import screen
+lazy from floodward.console.files import marked_mistakes
+lazy from floodward.detect.model import SHIPPED, Model, save_model
+lazy from floodward.flows.columns import KDD_COLUMNS
+lazy from floodward.learn.default import train_default
+lazy from floodward.learn.kdd import KDD_ALL, KddRecords
+lazy from floodward.learn.material import Material, gather
+lazy from floodward.learn.recipes import (
+    check_trainable,
+    fit_firefly,
+    fit_ga_bpnn,
+    fit_paper,
+    fit_tuned,
+    select_features,
+)
 
 scenes_option = click.option(
     "--scenes",
@@ -29,7 +39,7 @@ scenes_option = click.option(
 class Training(NamedTuple):
     """What `train` was asked for."""
 
-    material: "Material"
+    material: Material
     all_features: bool
     seed: int
     scenes: int
@@ -38,11 +48,7 @@ class Training(NamedTuple):
     state_dir: Path
 
 
-def _records(training: Training) -> "KddRecords":
-    from floodward.flows.columns import KDD_COLUMNS
-    from floodward.learn.kdd import KDD_ALL
-    from floodward.learn.recipes import check_trainable
-
+def _records(training: Training) -> KddRecords:
     if not (training.material.record_files or training.material.captures):
         raise FloodwardError("This recipe needs a FILE to learn from.")
     records = training.material.records(KDD_ALL if training.all_features else KDD_COLUMNS)
@@ -50,21 +56,15 @@ def _records(training: Training) -> "KddRecords":
     return records
 
 
-def _paper(training: Training) -> "Model":
-    from floodward.learn.recipes import fit_paper
-
+def _paper(training: Training) -> Model:
     return fit_paper(_records(training), training.seed).model()
 
 
-def _ga_bpnn(training: Training) -> "Model":
-    from floodward.learn.recipes import fit_ga_bpnn
-
+def _ga_bpnn(training: Training) -> Model:
     return fit_ga_bpnn(_records(training), training.seed).model()
 
 
-def _firefly(training: Training) -> "Model":
-    from floodward.learn.recipes import fit_firefly, select_features
-
+def _firefly(training: Training) -> Model:
     records = _records(training)
     if training.select_features:
         records, trade_off = select_features(records, training.seed)
@@ -74,17 +74,12 @@ def _firefly(training: Training) -> "Model":
     return fit_firefly(records, training.seed).model()
 
 
-def _tuned(training: Training) -> "Model":
-    from floodward.learn.recipes import fit_tuned
-
+def _tuned(training: Training) -> Model:
     settings = {"false_alarms": None} if training.known_attacks else {}
     return fit_tuned(_records(training), training.seed, **settings).model()
 
 
-def _default(training: Training) -> "Model":
-    from floodward.console.files import marked_mistakes
-    from floodward.learn.default import train_default
-
+def _default(training: Training) -> Model:
     if training.all_features:
         raise FloodwardError("--all-features is not for the default recipe, which learns from packets.")
     if mistakes := marked_mistakes(training.state_dir):
@@ -92,7 +87,7 @@ def _default(training: Training) -> "Model":
     return train_default(training.material._replace(mistakes=mistakes), training.seed, training.scenes)
 
 
-RECIPES: dict[str, Callable[[Training], "Model"]] = {
+RECIPES: dict[str, Callable[[Training], Model]] = {
     "default": _default,
     "paper": _paper,
     "ga-bpnn": _ga_bpnn,
@@ -139,10 +134,6 @@ def train(
     seed: int,
 ) -> None:
     """Train a model on KDD records, captures, or a folder of the public data."""
-    from floodward import screen
-    from floodward.detect.model import SHIPPED, save_model
-    from floodward.learn.material import gather
-
     if select_features and recipe != "firefly":
         raise FloodwardError("--select-features needs --recipe firefly.")
     if known_attacks and recipe != "tuned":

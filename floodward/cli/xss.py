@@ -8,6 +8,12 @@ import click
 
 from floodward.cli.terminal import as_line
 from floodward.errors import FloodwardError
+lazy from floodward import screen
+lazy from floodward.learn.xss.paper import require_extra
+lazy from floodward.learn.xss.recipe import train
+lazy from floodward.xss.judge import Judge
+lazy from floodward.xss.lines import read_lines
+lazy from floodward.xss.model import save_model
 
 _SHOWN_BYTES = 100
 
@@ -30,9 +36,6 @@ def xss(file: io.BufferedReader, as_json: bool, model: Path | None) -> None:
 
     FILE holds one to a line, as sent on the wire; - is standard input. Every line gets a verdict.
     """
-    from floodward.xss.judge import Judge
-    from floodward.xss.lines import read_lines
-
     judge = Judge.load(model)
     for number, line in enumerate(read_lines(io.BufferedReader(file)), 1):
         try:
@@ -47,14 +50,8 @@ def xss(file: io.BufferedReader, as_json: bool, model: Path | None) -> None:
 
 
 def train_xss(files: tuple[Path, ...], out: Path, generated: int, seed: int) -> None:
-    from floodward import screen
-    from floodward.learn.xss.paper import require_extra
-    from floodward.xss.model import save_model
-
     require_extra()
     with screen.progress("Training the xss recipe"):
-        from floodward.learn.xss.recipe import train
-
         model = train(files, generated, seed, lambda line: click.echo(line, err=True))
     save_model(model, out)
     click.echo(f"Wrote {out}: {len(model.words):,} words, threshold {model.threshold}.")

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from flask import Blueprint, Flask, Response, request, send_file
@@ -22,7 +22,6 @@ from floodward.state.folder import UnansweredError
 MAX_BODY_BYTES = 4096
 FRESH_FOR_S = 0.25
 
-Body = TypeVar("Body")
 _ON_BLOCK = {"unblock": actions.unblock, "mistake": actions.mistake}
 _ON_SENDER = {"unblock": actions.unblock, "allow": allowing.allow, "disallow": allowing.disallow}
 
@@ -39,7 +38,7 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, mimetype="application/json")
 
 
-def _body(kind: type[Body]) -> Body:
+def _body[Body](kind: type[Body]) -> Body:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from floodward.errors import FloodwardError
 
@@ -14,7 +14,6 @@ from floodward.errors import FloodwardError
 JOB_TURN_S = 0.0002
 _USUAL_TURN_S = sys.getswitchinterval()
 
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ class Background:
     def __len__(self) -> int:
         return len(self._jobs)
 
-    def start(
+    def start[Result](
         self, job: Callable[[], Result], then: Callable[[Result], object] = lambda result: None
     ) -> None:
         Background._uncollected += 1

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +23,7 @@ MAX_FRAMES = 2000
 MAX_BYTES = 256 << 10
 _OVERHEAD = 256  # bytes that Python spends on holding a batch
 
-Batch: TypeAlias = tuple[bytes, bytes]  # a buffer, and its FRAME records
+type Batch = tuple[bytes, bytes]  # a buffer, and its FRAME records
 _End = Literal["src", "dst"]
 
 

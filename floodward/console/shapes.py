@@ -64,7 +64,7 @@ class Block(msgspec.Struct, frozen=True):
         is_over = self.until is not None and self.until <= time.time()
         return self.state == "active" or (self.state == "monitored" and not is_over)
 
-    def as_lifted(self) -> "Block":
+    def as_lifted(self) -> Block:
         return msgspec.structs.replace(self, state="lifted", until=time.time())
 
 

@@ -31,13 +31,13 @@ class Site:
         self.views = sorted(views, key=lambda view: (not view.running, view.is_centre, view.status.standby))
 
     @classmethod
-    def at(cls, top: Path) -> "Site":
+    def at(cls, top: Path) -> Site:
         folders = state.folders(top)
         if not folders:
             raise not_running(top)
         return cls(folders)
 
-    def again(self) -> "Site":
+    def again(self) -> Site:
         return Site(view.folder for view in self.views)
 
     @property
@@ -125,8 +125,8 @@ class Site:
         )
 
     def once(
-        self, is_done: Callable[["Site"], object], otherwise: str, seconds: float = ANSWER_WITHIN_S
-    ) -> "Site":
+        self, is_done: Callable[[Site], object], otherwise: str, seconds: float = ANSWER_WITHIN_S
+    ) -> Site:
         """Wait for a request to show its effect."""
         deadline = time.monotonic() + seconds
         while not is_done(site := self.again()):

@@ -24,7 +24,7 @@ def _check_class_scores(name: str, scores: Array, dtype: type, classes: int) -> 
     _check_array(name, np.where(np.isneginf(scores), np.zeros_like(scores), scores), dtype, (classes,))
 
 
-def _check_nodes(trees: "Tree | Forest", inputs: int, ends: Array) -> None:
+def _check_nodes(trees: Tree | Forest, inputs: int, ends: Array) -> None:
     """`ends` holds, for each node, the position just past its own tree."""
     nodes = len(trees.inputs)
     require(nodes, "a tree has no nodes")

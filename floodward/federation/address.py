@@ -66,7 +66,7 @@ class Address:
                 raise ValueError
             urls = [f"{scheme}://{login}{at}{host}?{parts.query}" for host in hosts.split(",")]
             servers = [self._options_in(one) for one in (urls if plus else [url])]
-        except (ValueError, TypeError, redis.RedisError):
+        except ValueError, TypeError, redis.RedisError:
             # The error's own text may quote the password.
             raise FloodwardError(f"--bus is not a Redis URL: give {_FORMS}") from None
         self._text = f"{parts.scheme}://{hosts}{parts.path}"

@@ -1,7 +1,7 @@
 """Self-signed certificates. Each end of a link trusts the other's alone, so there is no authority."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def _alternative_name(host: str) -> x509.GeneralName:
 
 
 def new_identity(owner: str, role: str, hosts: Sequence[str] = ()) -> Identity:
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(timezone.utc)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     parts = {x509.NameOID.ORGANIZATIONAL_UNIT_NAME: f"Floodward {role}", x509.NameOID.COMMON_NAME: owner}
     name = x509.Name([x509.NameAttribute(kind, text) for kind, text in parts.items()])
     builder = x509.CertificateBuilder(

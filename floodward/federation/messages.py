@@ -1,7 +1,7 @@
 """What controllers say to each other. Every message travels in an envelope that carries the version."""
 
 from ipaddress import ip_address
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import msgspec
 
@@ -29,7 +29,7 @@ class Told(msgspec.Struct, frozen=True, tag=True):
         return f"{self.subdomain}/{self.table}/{self.name}"
 
 
-Record: TypeAlias = Host | OutsideBan | Pardon | Attachment | Told
+type Record = Host | OutsideBan | Pardon | Attachment | Told
 BucketNumber = Annotated[int, msgspec.Meta(ge=0, lt=BUCKETS)]
 
 
@@ -129,9 +129,7 @@ class Evidence(_Message, frozen=True):
 
 
 Replication = Changes | Bucket | Pulse
-Message: TypeAlias = (
-    Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note | Order | Evidence
-)
+type Message = Replication | Want | Stopping | ProbeMe | Heard | Locate | Found | Note | Order | Evidence
 
 
 class _Envelope(msgspec.Struct):

@@ -21,7 +21,7 @@ from floodward.state.schema import TABLES, as_json, from_json
 MAX_REPORT = 1 << 17
 NEWS_FOR_S = 60  # anything older is history that a new centre is catching up on
 NEWS_PER_S, NEWS_AT_ONCE = 50, 1000  # of each subdomain
-_KINDS: dict[str, type[Report]] = {TABLES[kind]: kind for kind in get_args(Report)}
+_KINDS: dict[str, type[Report]] = {TABLES[kind]: kind for kind in get_args(Report.__value__)}
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ SERVED, RESET = "served", "reset"
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: "AdminPage"
+    server: AdminPage
 
     def do_GET(self) -> None:
         self.server.handled.append(self.path)

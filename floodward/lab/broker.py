@@ -27,7 +27,7 @@ class Session(socketserver.StreamRequestHandler):
 
     timeout = 120
     disable_nagle_algorithm = True
-    _sessions: ClassVar[set["Session"]] = set()
+    _sessions: ClassVar[set[Session]] = set()
 
     def handle(self) -> None:
         self._filters: list[str] = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from floodward import state
 from floodward.console.view import View
@@ -25,7 +26,6 @@ from floodward.packets.batch import DEVICE, OUTSIDE, Address
 from floodward.report.page import MOST_LISTED, Section
 from floodward.report.timeline import Timeline
 from floodward.scan import Report
-from floodward.state.schema import Stored
 from floodward.web.findings import Finding
 
 _STATE_LAG_S = 0.35  # how old a controller's stored counts may be
@@ -131,7 +131,7 @@ class Replayer:
         stored = [View(folder).status.totals for folder in self._folders]
         return {name: sum(getattr(totals, field) for totals in stored) for name, field in _COUNTED.items()}
 
-    def _stored(self, kind: type[Stored]) -> list[Stored]:
+    def _stored[Stored: Struct](self, kind: type[Stored]) -> list[Stored]:
         return [record for folder in self._folders for record in state.read(folder, kind)]
 
 

@@ -60,7 +60,7 @@ def entering(pid: int) -> list[str]:
 
 
 def _furnish() -> None:
-    linux.unshare(linux.NEW_MOUNTS)
+    os.unshare(os.CLONE_NEWNS)
     system.run("mount", "--make-rprivate", "/")
     system.run("mount", "-t", "proc", "proc", "/proc")
     system.run("mount", "-t", "sysfs", "sysfs", "/sys")
@@ -138,14 +138,14 @@ def run(command: tuple[str, ...], controller: relay.Endpoint | None, publish: in
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     outside = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("net", "pid")]
     try:
-        linux.unshare(linux.NEW_NETWORK)
+        os.unshare(os.CLONE_NEWNET)
     except PermissionError as error:
         raise FloodwardError(
             "the lab may not make namespaces here; a container needs --privileged"
         ) from error
     system.run("ip", "link", "set", "lo", "up")
     listener = socket.create_server(("127.0.0.1", RELAY_PORT)) if controller else None
-    linux.unshare(linux.NEW_PIDS)
+    os.unshare(os.CLONE_NEWPID)
     first_process = os.fork()
     if first_process == 0:
         for descriptor in outside:
@@ -154,10 +154,10 @@ def run(command: tuple[str, ...], controller: relay.Endpoint | None, publish: in
             entrance.close()
         _be_first_process(command)
     outside_network, outside_pids = outside
-    linux.join_namespace(outside_pids)
+    os.setns(outside_pids)
     if entrance:
         _relay(entrance, ("127.0.0.1", DASHBOARD_PORT))
-    linux.join_namespace(outside_network)
+    os.setns(outside_network)
     if listener and controller:
         _relay(listener, controller)
     return _supervise(first_process)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from floodward.errors import FloodwardError
-from floodward.linux import NEW_NETWORK, join_namespace, search_path, unshare
+from floodward.linux import search_path
 
 _PACKAGE_OF_PROGRAM = {
     "ovs-vswitchd": "openvswitch-switch",
@@ -69,14 +69,14 @@ def _returning() -> Iterator[None]:
         try:
             yield
         finally:
-            join_namespace(ours.fileno())
+            os.setns(ours.fileno())
 
 
 @contextmanager
 def network_of(pid: int) -> Iterator[None]:
     """Put this thread in a process's network. Sockets made meanwhile stay there."""
     with _returning(), Path(f"/proc/{pid}/ns/net").open("rb") as theirs:
-        join_namespace(theirs.fileno())
+        os.setns(theirs.fileno())
         yield
 
 
@@ -84,5 +84,5 @@ def network_of(pid: int) -> Iterator[None]:
 def new_network() -> Iterator[None]:
     """Put this thread in an empty network, which lasts as long as a socket made in it."""
     with _returning():
-        unshare(NEW_NETWORK)
+        os.unshare(os.CLONE_NEWNET)
         yield

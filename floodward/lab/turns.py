@@ -27,7 +27,7 @@ class Conversations(NamedTuple):
     is_answer: list[bool]  # from the side that did not speak first
 
     @classmethod
-    def unrelated(cls, count: int) -> "Conversations":
+    def unrelated(cls, count: int) -> Conversations:
         return cls([NONE] * count, [NONE] * count, [False] * count)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -14,8 +14,6 @@ from threadpoolctl import ThreadpoolController
 
 from floodward.kernel import Array
 from floodward.learn.labels import NORMAL
-
-Fitted = TypeVar("Fitted", bound="Detector")
 
 
 def draw_seed(random_state: Any) -> int:
@@ -71,7 +69,7 @@ class Detector(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _score(self, inputs: Array) -> Array: ...
 
-    def fit(self: Fitted, X: Any, y: Any) -> Fitted:
+    def fit(self, X: Any, y: Any) -> Self:
         inputs, self.names_, labels = check_training_rows(self, X, y)
         self.classes_ = np.sort(self.names_)
         with one_thread():

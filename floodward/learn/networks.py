@@ -68,7 +68,7 @@ class Networks(NamedTuple):
     output_biases: Array  # [networks, 1, outputs]
 
     @classmethod
-    def from_genes(cls, genes: Array, inputs: int, units: int) -> "Networks":
+    def from_genes(cls, genes: Array, inputs: int, units: int) -> Networks:
         """Networks with their own copy of each row of `genes`."""
         outputs = (genes.shape[1] - (inputs + 1) * units) // (units + 1)
         parts = np.split(genes, np.cumsum([inputs * units, units, units * outputs]), axis=1)
@@ -76,7 +76,7 @@ class Networks(NamedTuple):
         shaped = (part.reshape(len(genes), height, -1) for part, height in zip(parts, heights, strict=True))
         return cls(*(part.astype(np.float32) for part in shaped))
 
-    def cut(self, chosen: slice | list[int], units: int) -> "Networks":
+    def cut(self, chosen: slice | list[int], units: int) -> Networks:
         """A copy of some of the networks, with only their first hidden units."""
         hidden_weights, hidden_biases, output_weights, output_biases = (part[chosen] for part in self)
         parts = (
@@ -100,7 +100,7 @@ class Networks(NamedTuple):
         parts = [self._forward(inputs[start : start + rows])[1] for start in range(0, len(inputs), rows)]
         return np.concatenate(parts, axis=1)
 
-    def gradients(self, inputs: Array, targets: Array) -> "Networks":
+    def gradients(self, inputs: Array, targets: Array) -> Networks:
         """Of half the squared error, averaged over the rows."""
         hidden, outputs = self._forward(inputs)
         output_deltas = (outputs - targets) * outputs * (1 - outputs) / len(inputs)

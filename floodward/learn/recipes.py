@@ -113,7 +113,7 @@ class Fit(NamedTuple):
 
         if isinstance(learner, PaperEnsemble):
             return vote_of([learner.tree_, learner.network_, learner.bayes_])
-        forests = tuple(map(export_forest, learner.members_, learner.weights_))
+        forests = tuple(map(export_forest, learner.members_, learner.weights_, strict=True))
         return replace(vote_of([learner.namer_]), forests=forests, threshold=learner.threshold_)
 
 

@@ -50,7 +50,7 @@ def _score_class(label: str, answers: Array, classes: Sequence[str]) -> ClassSco
         records=len(answers),
         flagged=flagged,
         recall=(len(answers) - flagged if label == NORMAL else flagged) / len(answers),
-        named={classes[named]: int(counts[named]) for named in np.argsort(-counts) if counts[named]},
+        named={classes[named]: int(counts[named]) for named in np.argsort(-counts).tolist() if counts[named]},
     )
 
 

@@ -70,7 +70,7 @@ class FireflySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.tolerance = tolerance
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "FireflySelector":
+    def fit(self, X: Any, y: Any) -> FireflySelector:
         inputs, _, labels = check_training_rows(self, X, y)
         seed, attacks, width = draw_seed(self.random_state), labels > 0, inputs.shape[1]
         rng = np.random.default_rng(seed)
@@ -89,7 +89,7 @@ class FireflySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             unbeaten = np.sort(NonDominatedSorting().do(objectives, only_non_dominated_front=True))
             front, accuracies = known[firsts[unbeaten]], -objectives[unbeaten, 1]
             flies = _fly(flies, front, flips, rng)
-        self.front_ = list(map(Subset, front, accuracies.tolist()))
+        self.front_ = list(map(Subset, front, accuracies.tolist(), strict=True))
         return self
 
     def _get_support_mask(self) -> Array:

@@ -133,7 +133,7 @@ class Channel(Datapath):  # type: ignore[misc]
                 return int(self.socket.recv_into(room))
             except TimeoutError:
                 continue
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 break
         return 0
 
@@ -148,7 +148,7 @@ class Channel(Datapath):  # type: ignore[misc]
             return
         try:
             message = ofproto_parser.msg(self, *header, data)
-        except (OFPTruncatedMessage, OFPUnknownVersion):
+        except OFPTruncatedMessage, OFPUnknownVersion:
             self._hang_up("it sent a malformed or unasked message")
             return
         if message is None:

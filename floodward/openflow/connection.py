@@ -14,7 +14,7 @@ from floodward.openflow.channel import Channel
 PATIENCE = 3  # in socket timeouts, of 5 s by default
 _MISS_SEND_LEN = 128  # OpenFlow's default
 
-_latest: dict[int, "_Connection"] = {}  # by datapath ID
+_latest: dict[int, _Connection] = {}  # by datapath ID
 
 
 def serve(link: socket.socket, address: Any) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, starmap
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from os_ken.ofproto import nicira_ext, ofproto_protocol
 from os_ken.ofproto import ofproto_v1_3 as ofp
@@ -25,7 +25,7 @@ _REMEMBERED_PARTS = 256
 _MATCH_HEADER = struct.Struct("!HH")
 _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
 
-Fields: TypeAlias = Mapping[str, Any]
+type Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class Untag:
 class Aside:
     """Run these on a copy, so that the next action has the packet as it was."""
 
-    actions: tuple["Action", ...]
+    actions: tuple[Action, ...]
 
     def build(self) -> list[Any]:
         nested = bytearray()
@@ -95,7 +95,7 @@ def in_vlan(vlan: int) -> Fields:
     return {"vlan_vid": vlan | ofp.OFPVID_PRESENT if vlan else ofp.OFPVID_NONE}
 
 
-Action: TypeAlias = Output | Visit | Mark | Tag | Untag | Aside
+type Action = Output | Visit | Mark | Tag | Untag | Aside
 TAGGED = {"vlan_vid": (ofp.OFPVID_PRESENT, ofp.OFPVID_PRESENT)}
 TO_CONTROLLER = Output(ofp.OFPP_CONTROLLER)
 
@@ -169,7 +169,9 @@ def _field(name: str, value: Any) -> tuple[int, bytes]:
     """Its rank in a match, where each field must follow those that it depends on, and its bytes."""
     number, packed, mask = ofp.oxm_from_user(name, value)
     if mask:
-        packed = bytes(map(operator.and_, packed, mask))  # the switch refuses bits outside the mask
+        packed = bytes(
+            map(operator.and_, packed, mask, strict=True)
+        )  # the switch refuses bits outside the mask
     written = bytearray()
     ofp.oxm_serialize(number, packed, mask, written, 0)
     # Nicira's ip_frag has a low number, but depends on the EtherType.

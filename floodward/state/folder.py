@@ -6,13 +6,15 @@ import time
 from pathlib import Path
 from typing import IO
 
+from msgspec import Struct
+
 from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.database import DATABASE
 from floodward.state.records import Device, Request
 from floodward.state.reports import Allowed
-from floodward.state.schema import REQUESTS, TABLES, Changes, Stored, as_json, from_json
+from floodward.state.schema import REQUESTS, TABLES, Changes, as_json, from_json
 
 LOCK = "controller.lock"
 ANSWER_WITHIN_S = 5
@@ -22,7 +24,7 @@ class UnansweredError(FloodwardError):
     """A controller has not done in time what it was asked."""
 
 
-def read(folder: Path, kind: type[Stored]) -> list[Stored]:
+def read[Stored: Struct](folder: Path, kind: type[Stored]) -> list[Stored]:
     if not (folder / DATABASE).exists():
         return []
     # The journal first: a change leaves it only once it is in the database.

@@ -1,6 +1,6 @@
 """Records that are for people to read. No rule depends on them."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import msgspec
 
@@ -155,4 +155,4 @@ class Sample(msgspec.Struct, frozen=True):
     rates: dict[str, tuple[float, float]]  # by subdomain: packets forwarded and dropped
 
 
-Report: TypeAlias = Case | XssAlert | Stranger | Allowed | Status  # what a subdomain tells the centre
+type Report = Case | XssAlert | Stranger | Allowed | Status  # what a subdomain tells the centre

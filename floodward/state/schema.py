@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from ipaddress import ip_address
-from typing import TypeAlias, TypeVar
 
 import msgspec
 
@@ -12,7 +11,6 @@ from floodward.state.reports import Allowed, Case, Sample, Status, Stranger, Xss
 VERSION = 4
 READABLE = range(1, VERSION + 1)  # the earlier formats only lack some tables and fields
 
-Stored = TypeVar("Stored", bound=msgspec.Struct)
 TABLES: dict[type[msgspec.Struct], str] = {
     Device: "devices",
     Ban: "blocks",
@@ -31,10 +29,10 @@ TABLES: dict[type[msgspec.Struct], str] = {
 REQUESTS = "requests"
 
 # By table and key: the record as JSON, or None to delete it.
-Changes: TypeAlias = dict[tuple[str, str], str | None]
+type Changes = dict[tuple[str, str], str | None]
 
 
-def from_json(text: str, kind: type[Stored]) -> Stored:
+def from_json[Stored: msgspec.Struct](text: str, kind: type[Stored]) -> Stored:
     record = msgspec.json.decode(text, type=kind)
     try:
         for address in _addresses_in(record):

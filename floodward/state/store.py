@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec import Struct
 
 from floodward import home
 from floodward.errors import FloodwardError
 from floodward.state import database, journal
 from floodward.state.folder import lock
 from floodward.state.records import Request
-from floodward.state.schema import REQUESTS, TABLES, Stored, as_json
+from floodward.state.schema import REQUESTS, TABLES, as_json
 
 WRITE_EVERY_S = 0.04
 RETRY_EVERY_S = 1
@@ -55,7 +56,7 @@ class Store:
             time.sleep(0.03)
         raise FloodwardError(f"another controller is using {self.folder}: give this one its own --state-dir")
 
-    def put(self, kind: type[Stored], key: str, record: Stored | None) -> None:
+    def put[Stored: Struct](self, kind: type[Stored], key: str, record: Stored | None) -> None:
         """Save a record, or delete it if it is None. Once this returns, a kill cannot undo it."""
         with self._changing:
             self._journal.add({(TABLES[kind], key): None if record is None else as_json(record)})

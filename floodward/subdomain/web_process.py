@@ -28,7 +28,7 @@ _READ_SIZE = 1 << 17
 log = logging.getLogger(__name__)
 
 
-def _start_worker(link: int, ports: Collection[int]) -> "subprocess.Popen[bytes]":
+def _start_worker(link: int, ports: Collection[int]) -> subprocess.Popen[bytes]:
     command = [*linux.python_module("floodward.subdomain.web_worker"), *map(str, (link, *ports))]
     # Ctrl-C is for the controller. In a session of its own, the worker's niceness would count for nothing.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from importlib import resources
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
@@ -20,7 +20,7 @@ from floodward.flows.services import FLAGS, PROTOCOLS, SERVICES, VOCABULARIES
 from floodward.kernel import Array
 
 VERSION = 1
-Cluster: TypeAlias = dict[str, Any]
+type Cluster = dict[str, Any]
 
 _PROTOCOL, _SERVICE, _FLAG = (KDD_COLUMNS.index(name) for name in ("protocol_type", "service", "flag"))
 _NUMERIC = [position for position, name in enumerate(KDD_COLUMNS) if name not in VOCABULARIES]

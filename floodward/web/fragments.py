@@ -91,7 +91,7 @@ class Fragments:
             # Only the last fragment may end between two units of 8 bytes; receivers trim any other.
             if datagram.length not in (None, end) if is_last else piece.fragment_size % 8:
                 raise Conflict
-        except (Conflict, Unchecked):
+        except Conflict, Unchecked:
             self._remove(key)
             return None
         if start == 0:

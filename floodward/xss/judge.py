@@ -29,7 +29,7 @@ class Judge:
         self._score_window = lru_cache(_REMEMBERED_WINDOWS)(Network(model).score)
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> "Judge":
+    def load(cls, path: str | Path | None = None) -> Judge:
         """With the model in a file, or the shipped one."""
         return cls(load_model(path))
 

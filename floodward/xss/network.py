@@ -90,7 +90,7 @@ def _advance(gates: Array, cell: Array, hidden: Array, peak: Array) -> None:
 
 @kernel
 def _logit(
-    rows: "array[int]",
+    rows: array[int],
     unseen: bytes,
     ngram_sizes: tuple[int, int],
     word_gates: Array,

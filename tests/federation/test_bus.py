@@ -1,6 +1,5 @@
 """The bus against a real Redis and Sentinel."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -11,8 +10,9 @@ from floodward.federation.address import Address
 
 # Each URL gets a bus. The first one speaks, and all say what they hear.
 TALK = """
+from floodward.apps import green_hub
+green_hub.install()
 from os_ken.lib import hub
-hub.patch(thread=False)
 import sys
 from floodward.federation import messages
 from floodward.federation.address import Address
@@ -62,7 +62,6 @@ def test_databases_do_not_hear_each_other_and_a_replica_is_no_bus(serve):
     replica = serve(f"replicaof 127.0.0.1 {primary}")
     done = subprocess.run(
         [sys.executable, "-c", TALK, *(f"redis://127.0.0.1:{port}" for port in (replica, primary))],
-        env={**os.environ, "OSKEN_HUB_TYPE": "eventlet"},
         capture_output=True,
         text=True,
     )

@@ -97,5 +97,5 @@ def request(way, address, payload):
 if __name__ == "__main__":
     try:
         serve() if sys.argv[1] == "serve" else request(*sys.argv[1:])
-    except (ConnectionResetError, BrokenPipeError):
+    except ConnectionResetError, BrokenPipeError:
         print("reset")

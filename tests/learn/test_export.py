@@ -56,7 +56,9 @@ def test_several_members_of_each_kind_keep_their_own_parameters_and_weights():
         turned = np.roll(weights, turn) + 64
         tally = sum(np.eye(4)[each.predict(DERIVED)] * w for each, w in zip(estimators, turned, strict=True))
         expected = np.where(2 * tally[:, 0] < turned.sum(), 1 + tally[:, 1:].argmax(1), 0)
-        assert (compiled(list(map(Voter, estimators, turned)), ROWS) == np.array(CLASSES)[expected]).all()
+        assert (
+            compiled(list(map(Voter, estimators, turned, strict=True)), ROWS) == np.array(CLASSES)[expected]
+        ).all()
 
 
 def test_a_threshold_between_neighbouring_floats_keeps_them_apart():

@@ -16,7 +16,7 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 def main(network: str, *command: str) -> None:
     if network == "own":
-        linux.unshare(linux.NEW_NETWORK | (linux.NEW_USERS if os.geteuid() else 0))
+        os.unshare(os.CLONE_NEWNET | (os.CLONE_NEWUSER if os.geteuid() else 0))
     link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     if network == "own":
         fcntl.ioctl(link, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))

@@ -1,7 +1,7 @@
 """One step of an authentication, as it passes between the authenticator and whoever judges it."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -35,7 +35,7 @@ class Answer(msgspec.Struct, frozen=True):
 SILENCE = Answer("silence")
 
 # Asking never waits. Each query gets exactly one reply, at once or from a later poll.
-Reply: TypeAlias = Callable[[Answer], None]
+type Reply = Callable[[Answer], None]
 
 
 def refusal(why: str) -> Answer:

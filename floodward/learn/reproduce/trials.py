@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -12,7 +12,6 @@ from floodward.learn.kdd import KddRecords
 from floodward.learn.labels import NORMAL
 from floodward.learn.scores import score
 
-Returned = TypeVar("Returned")
 # As in the JSON: experiment, then learner, then what `summarise` gives.
 Summary = dict[str, Any]
 Results = dict[str, dict[str, Summary]]
@@ -35,7 +34,9 @@ class Trial(NamedTuple):
 Job = Callable[[], list[Trial]]
 
 
-def timed(work: Callable[..., Returned], *arguments: Any, **settings: Any) -> tuple[Returned, float]:
+def timed[Returned](
+    work: Callable[..., Returned], *arguments: Any, **settings: Any
+) -> tuple[Returned, float]:
     """The result, and the seconds of processor time that it took, which other programs hardly change."""
     start = time.process_time()
     return work(*arguments, **settings), time.process_time() - start

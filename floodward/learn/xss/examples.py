@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from random import Random
-from typing import TypeVar
 
 from faker import Faker
 
@@ -12,8 +11,6 @@ from floodward.learn.xss.lists import Source
 from floodward.xss.decoding import decode
 from floodward.xss.prefilter import may_carry_script
 from floodward.xss.tokens import STRIDE, WINDOW, Tokens, tokenise, windows
-
-Item = TypeVar("Item")
 
 _LOCALES = (
     *("en_US", "de_DE", "fr_FR", "es_ES", "it_IT", "pl_PL", "nl_NL", "ga_IE", "tr_TR", "vi_VN"),
@@ -82,7 +79,7 @@ class Examples:
         pools = _pools([text for texts in harmless for text in texts], seed)
         self._grammar = Grammar(pools | ({"known_attack": self._attacks} if attacks else {}), self._random)
 
-    def _some(self, items: Sequence[Item], most: int) -> list[Item]:
+    def _some[Item](self, items: Sequence[Item], most: int) -> list[Item]:
         return self._random.sample(items, min(len(items), most))
 
     def harmless(self, count: int) -> list[Tokens]:

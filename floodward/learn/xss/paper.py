@@ -30,7 +30,7 @@ def require_extra() -> None:
     if missing:
         raise FloodwardError(
             f"Training an XSS model needs {', '.join(missing)}. "
-            "In Floodward's folder, run: pip install '.[xss]'"
+            "In Floodward's folder, run: scripts/build-gensim && .venv/bin/pip install '.[xss]'"
         )
 
 

@@ -18,6 +18,8 @@ from floodward.learn.xss import paper
 from floodward.learn.xss.lists import PAPER_DATA, read_labelled
 from floodward.xss.decoding import decode
 from floodward.xss.tokens import WINDOW, readings, tokenise
+lazy from floodward.learn.xss import lstm
+lazy from floodward.learn.xss.exam import libinjection_flags
 
 # Values go about in arrays of bytes objects.
 Flagger = Callable[[Array], Array]
@@ -27,8 +29,6 @@ _FEWEST_OF_A_KIND = 50
 
 
 def _lstm(values: Array, labels: Array, plan: Plan, seed: int, **changes: int) -> Flagger:
-    from floodward.learn.xss import lstm
-
     usual = lstm.Settings()
     effort = {"embedding_epochs": plan.scaled(usual.embedding_epochs), "epochs": plan.scaled(usual.epochs)}
     settings = usual._replace(**effort, **changes)  # type: ignore[arg-type]
@@ -51,8 +51,6 @@ def _ngrams(values: Array, labels: Array, _: Plan, seed: int) -> Flagger:
 
 
 def _libinjection(*_: object) -> Flagger:
-    from floodward.learn.xss.exam import libinjection_flags
-
     return lambda unseen: np.array(list(map(libinjection_flags, unseen)))
 
 
