@@ -220,7 +220,9 @@ class PortAccess:
                 continue
             station = Station(place, device.mac)
             phase = self._authenticator.phase(station)
-            if now >= session.until and phase is not Phase.SERVER:
+            if now >= session.until and phase is Phase.SERVER:
+                self._sessions.prolong(device, now, once=True)  # or a late challenge would find it expired
+            elif now >= session.until:
                 self._withdraw(device, "its session expired")
             elif phase is None:
                 self._authenticator.invite(station, time.monotonic())

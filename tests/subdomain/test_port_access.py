@@ -6,12 +6,14 @@ import pytest
 from floodward.access import management
 from floodward.access.claims import Claim, Outcome
 from floodward.access.dot1x import verifier
-from floodward.access.dot1x.authenticator import Station
+from floodward.access.dot1x.authenticator import Phase, Station
 from floodward.access.dot1x.queries import Answer
+from floodward.access.dot1x.sessions import GRACE_S
 from floodward.access.listings import Listings
 from floodward.access.registry import Registry
 from floodward.config import Settings
 from floodward.state import Device, Host, Place, Store
+from floodward.subdomain import port_access
 from floodward.subdomain.port_access import PortAccess
 
 
@@ -77,3 +79,19 @@ def test_a_listed_mac_is_not_enough_while_another_subdomain_has_its_secret(tmp_p
     access.visits.peers.guardian = lambda mac: None
     access.host_changed(mac)
     assert registry.sight(claim, 4) is Outcome.PASS
+
+
+def test_a_session_outlasts_a_server_that_answers_late(tmp_path, monkeypatch):
+    registry, station = Registry([]), Station(Place(1, 1, "", "eth1"), "02:00:00:00:00:01")
+    network, clock = Mock(access_ports=lambda: [station.place]), Mock(time=lambda: now, monotonic=lambda: now)
+    monkeypatch.setattr(port_access, "time", clock)
+    access = PortAccess(Settings(tmp_path), Listings(None, tmp_path, ""), Mock(), registry, network)
+    now = 0
+    assert access.accepted(station, Answer("accept", user=b"alice", lifetime_s=4))
+    access.ports_changed()
+    present = []
+    for now in range(30):
+        access._authenticator = Mock(**{"phase.return_value": Phase.SERVER if now < 6 else Phase.DEVICE})
+        access._renew_sessions()
+        present.append(registry.devices[station.mac].present)
+    assert present.index(False) == 4 + GRACE_S
