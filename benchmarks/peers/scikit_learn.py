@@ -13,6 +13,8 @@ from floodward.detect.model import Model
 from floodward.detect.vote import NORMAL
 from floodward.kernel import Array
 
+_NOT_CATEGORICAL = -1
+
 
 def _as_tree(member: Tree, inputs: int, classes: Array) -> Any:
     nodes, is_leaf = np.zeros(len(member.inputs), _tree.NODE_DTYPE), member.inputs == LEAF
@@ -23,7 +25,8 @@ def _as_tree(member: Tree, inputs: int, classes: Array) -> Any:
     values = np.eye(len(classes))[member.classes, None]
     estimator = DecisionTreeClassifier()
     estimator.n_outputs_, estimator.n_classes_ = 1, len(classes)
-    estimator.tree_ = _tree.Tree(inputs, np.array([len(classes)]), 1)
+    estimator.is_categorical_ = estimator._preprocessor = None
+    estimator.tree_ = _tree.Tree(inputs, np.array([len(classes)]), 1, np.full(inputs, _NOT_CATEGORICAL))
     estimator.tree_.__setstate__({"max_depth": 0, "node_count": len(nodes), "nodes": nodes, "values": values})
     return estimator
 

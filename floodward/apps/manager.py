@@ -6,8 +6,11 @@ import logging
 import signal
 import socket
 import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
+from os_ken import utils
 from os_ken.base.app_manager import AppManager
 from os_ken.cfg import CONF
 
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 def run(arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     ryu_names.install()
+    utils.load_source = _load_source
     sys.path.append(str(Path.cwd()))  # last, so that a user's module is found but shadows nothing
     read_options(arguments)
     with logging_started():
@@ -76,6 +80,16 @@ def _load_apps(manager: AppManager) -> None:
         if name not in manager.applications_cls and not manager.load_app(name):
             raise FloodwardError(f"{name} defines no RyuApp")
     manager.load_apps([HANDSHAKE_APP])
+
+
+def _load_source(name: str, path: str) -> ModuleType:
+    """In place of OS-Ken's, which calls a method that Python 3.15 has removed."""
+    loader = SourceFileLoader(name, path)
+    spec = ModuleSpec(name, loader, origin=path)
+    spec.has_location = True
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
 
 
 def _is_module(name: str) -> bool:

@@ -39,7 +39,7 @@ scenes_option = click.option(
 class Training(NamedTuple):
     """What `train` was asked for."""
 
-    material: Material
+    material: "Material"  # noqa: UP037 (a named tuple evaluates its annotations, which would import it)
     all_features: bool
     seed: int
     scenes: int

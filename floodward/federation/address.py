@@ -1,5 +1,6 @@
 """Where the bus is: one Redis server, or whichever one some Sentinels name as the primary."""
 
+import re
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -56,9 +57,11 @@ class Address:
     def __init__(self, url: str, allows_plaintext: bool = False) -> None:
         self._allows_plaintext = allows_plaintext
         try:
-            parts = urlsplit(url)
+            # urlsplit would refuse a list of hosts with an IPv6 address among them.
+            front, authority, back = re.split(r"://([^/?#]*)", url, maxsplit=1)
+            parts = urlsplit(f"{front}://{back}")
             scheme, plus, extra = parts.scheme.partition("+")
-            login, at, hosts = parts.netloc.rpartition("@")
+            login, at, hosts = authority.rpartition("@")
             self._name = parts.path.strip("/")
             if hosts and not at and "@" in url:  # a password with a character that should have been escaped
                 raise ValueError
@@ -87,8 +90,6 @@ class Address:
         options: dict[str, Any] = {**_PATIENCE, **parse_url(url)}  # type: ignore[no-untyped-call]
         if "path" not in options:
             options |= _GIVING_UP
-        if url.lower().startswith("rediss:"):
-            options.setdefault("ssl_check_hostname", True)  # off by default before redis-py 6
         if not (options.get("path") or options.get("host")):
             raise ValueError
         _client(options).connection_pool.make_connection()

@@ -4,7 +4,7 @@ import gzip
 import io
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Buffer, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,15 @@ _SNAP_LENGTH = 262144
 _GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
+class _Gzip(gzip.GzipFile):
+    def readinto1(self, buffer: Buffer) -> int:
+        """GzipFile's loses what it has buffered if the next read fails, as at the end of a cut-off file."""
+        return io.BufferedIOBase.readinto1(self, buffer)
+
+
 def _unpacked(file: io.BufferedReader) -> io.BufferedIOBase:
     # A pipe promises only one byte to peek at, and no capture begins with gzip's first.
-    return gzip.GzipFile(fileobj=file) if file.peek(1).startswith(b"\x1f") else file
+    return _Gzip(fileobj=file) if file.peek(1).startswith(b"\x1f") else file
 
 
 class Capture:

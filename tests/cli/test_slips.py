@@ -81,3 +81,8 @@ def test_ctrl_c_ends_the_wait_for_a_silent_pipe():
         os.write(process.stdin.fileno(), Path("a.pcap").read_bytes() + bytes(1 << 18))  # until it is read
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read().strip()) == (1, b"Aborted!")
+
+
+def test_help_loads_no_large_library():
+    script = "import sys, floodward.cli; print(*{'numpy', 'rich', 'os_ken', 'flask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

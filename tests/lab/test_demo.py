@@ -30,7 +30,9 @@ def installed(tmp_path_factory):
     python = folder / "venv/bin/python"
     subprocess.run([*pip, "--python", python, "install", "--no-deps", *folder.glob("*.whl")], check=True)
     (packages,) = folder.glob("venv/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    ours = Path(pytest.__file__).parents[1]
+    (packages / "all-dependencies.pth").write_text(str(ours))
+    shutil.copy(ours / "distutils-precedence.pth", packages)  # setuptools' stand-in, which Mininet imports
     return python.parent
 
 

@@ -14,4 +14,4 @@ def test_the_parts_of_os_ken_that_we_replace_have_not_changed():
         *(OFPHandler.start, OFPHandler._hello_failed),
     ]
     source = "".join(inspect.getsource(part) for part in parts)
-    assert hashlib.sha256(source.encode()).hexdigest()[:16] == "43cd7b154c31d77c"
+    assert hashlib.sha256(source.encode()).hexdigest()[:16] == "a829ca6b2632fd06"

@@ -45,7 +45,7 @@ def _lstm(values: Array, labels: Array, plan: Plan, seed: int, **changes: int) -
 
 def _ngrams(values: Array, labels: Array, _: Plan, seed: int) -> Flagger:
     counts = TfidfVectorizer(analyzer="char", ngram_range=(1, 4), sublinear_tf=True)
-    learner = make_pipeline(counts, LogisticRegression(C=100, solver="liblinear", random_state=seed))
+    learner = make_pipeline(counts, LogisticRegression(alpha=0.01, max_iter=1000, random_state=seed))
     learner.fit(list(map(decode, values)), labels)
     return lambda unseen: learner.predict(list(map(decode, unseen)))
 
