@@ -33,7 +33,7 @@ _SCENES_PER_JOB = 250
 # Bayes sees an attack in almost anything unusual, so it may only break a tie.
 _TREES, _TREE_WEIGHT, _NETWORK_WEIGHT, _BAYES_WEIGHT = 11, 1.0, 2.0, 0.5
 # A false flag costs more than a late one, since an attack goes on and is voted on again.
-_NORMAL_WEIGHT = 3.0
+_NORMAL_WEIGHT = 6.0
 _SCOUTS, _SCOUTS_SEE_ONE_IN, _PLAIN_ROWS = 6, 40, 250_000
 # A mistake is a few rows among many generated attacks that resemble them.
 _CORRECTION_COPIES, _ROWS_PER_CORRECTION = 12, 200

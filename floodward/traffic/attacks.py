@@ -14,6 +14,7 @@ from floodward.traffic.tape import Host, icmp_protocol, udp_segment
 _PROBE_FLAGS = {"syn": SYN, "ack": ACK, "fin": FIN, "null": 0, "xmas": FIN | PSH | URG}
 SCAN_KINDS = ("syn", "syn", "connect", "udp", "udp", "ack", "fin", "null", "xmas")
 SWEEP_KINDS = ("resolve", "resolve", "echo", "echo", "syn", "connect", "ack", "udp", "udp", "udp")
+_SHORTEST = 4  # bytes in a request. As short as a sensor's, or shortness would be learnt as innocence
 
 
 class _Scanner:
@@ -114,7 +115,7 @@ def connection_flood(stage: Stage, attacker: Host, victim: Host) -> None:
         talk.mark = UNSURE if is_early else mark(attack, sent / needed)
         talk.connect()
         if asks:
-            talk.ask(stage.count(20, 500), stage.count(4, 1400))
+            talk.ask(stage.count(_SHORTEST, 500), stage.count(4, 1400))
         talk.mark = UNSURE
         talk.close()
 
@@ -123,7 +124,8 @@ def request_flood(stage: Stage, attacker: Host, victim: Host) -> None:
     """Requests or publications as fast as they go, on a few connections."""
     port = stage.rng.choice(WEB_PORTS + BROKER_PORTS)
     is_web = port in WEB_PORTS
-    links, size, repeats = stage.count(1, 60), stage.count(20, 700 if is_web else 3000), stage.chance(0.5)
+    links, size = stage.count(1, 60), stage.count(_SHORTEST, 700 if is_web else 3000)
+    repeats = stage.chance(0.5)
     # A fast sensor also publishes a few hundred small readings a second, but each is new.
     is_like_a_sensor = not repeats and links < 8 and size < 700
     rate = stage.attack_rate(80 if is_web else 800 if is_like_a_sensor else 260, 20_000)
@@ -162,7 +164,7 @@ def slow_attack(stage: Stage, attacker: Host, victim: Host) -> None:
         talk.connect()
         talk.mark = opening_mark
         if manner != "silent":
-            talk.send(CLIENT, stage.count(20, 400))
+            talk.send(CLIENT, stage.count(_SHORTEST, 400))
         if manner == "answered":
             talk.send(SERVER, 4)
         for turn in range(min(int(20 / pause) + 1, 3000 // connections) * (manner == "trickle")):

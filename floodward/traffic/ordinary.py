@@ -205,7 +205,7 @@ def udp_stream(
     """Video, voice or telemetry. Its receiver may be silent, or gone."""
     style = stage.rng.choice(styles)
     is_plain = style in STRUCTURED
-    size = stage.rng.choice([stage.count(12, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
+    size = stage.rng.choice([stage.count(4, 800), stage.rng.randint(900, 1440), stage.count(12, 9000)])
     receiver = stage.rng.choice(["silent", "silent", "reports", "talks", "gone" if is_plain else "silent"])
     rate = (stage.rate(5, _fastest_stream(size, style, receiver))) / -(-size // 1450)
     port = stage.rng.choice(STREAM_PORTS + (69, 162, 514) * is_plain)

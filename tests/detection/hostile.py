@@ -158,6 +158,16 @@ def mqtt_publish_flood(scene, rate, size=100):
             session.segment(scene.server, ACK)
 
 
+def mqtt_acknowledged_flood(scene, message):
+    """At QoS 1, each message leaves as the last is acknowledged."""
+    session = scene.connect(START, scene.attacker, scene.server, 1883).ask(mqtt_connect("load"), CONNACK)
+    for number in range(3000):
+        ident = struct.pack("!H", number + 1)
+        session.segment(scene.attacker, PSH | ACK, mqtt_publish("t", ident + message))
+        session.time += 2e-4
+        session.segment(scene.server, PSH | ACK, b"\x40\2" + ident)
+
+
 def slow_attack(scene, rate, style="headers", connections=300):
     for time in _times(scene, rate, connections / rate):
         held = scene.connect(time, scene.attacker, scene.server, 1883 if style == "mqtt" else 80)

@@ -72,6 +72,7 @@ VARIED = [
     case("mqtt-flood", hostile.mqtt_connect_flood, rate=2000),
     case("mqtt-flood", hostile.mqtt_publish_flood, rate=1000, size=10),
     case("mqtt-flood", hostile.mqtt_publish_flood, rate=3000, size=1000),
+    *(case("mqtt-flood", hostile.mqtt_acknowledged_flood, message=b"x" * size) for size in (1, 8, 60)),
     *(
         case("slow-attack", hostile.slow_attack, rate=10, style=style)
         for style in ("headers", "mute", "mqtt")
