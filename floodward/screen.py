@@ -1,4 +1,4 @@
-"""Tables and progress bars. Rich takes a while to load, so commands import this when they run."""
+"""Tables and progress bars. Rich takes a while to load, so commands import this lazily."""
 
 import sys
 from collections.abc import Callable, Iterator
