@@ -19,6 +19,7 @@ _MOST_ROWS = 30_000
 _ROWS_OF_A_FULL_LABEL = 20
 _MOST_KINDS, _ROWS_PER_KIND = 60, 50
 _POPULATION = 20
+_NO_WEIGHT = 1e-3
 
 # Fits members on inputs and their labels, and gives their scores for other inputs.
 Scorer = Callable[[Array, Array, Array], Array]
@@ -120,8 +121,8 @@ def weigh_for_unseen(held: HeldOut, false_alarms: float, generations: int, seed:
         # A soft edge rewards clearing the threshold by a margin, and gives the search a slope.
         edges = (familiar @ population.T).std(0) / 4 + 1e-9
         missed = sigmoid((thresholds(population) - held.scores[attacks] @ population.T) / edges)
-        shares: Array = np.average(missed, 0, worth)
-        return shares
+        # Weights of nothing put every row on the threshold, which misses all attacks and not half of each.
+        return np.where(population.max(1) < _NO_WEIGHT, 1.0, np.average(missed, 0, worth))
 
     best, curve = _evolve(losses, [(0.0, 1.0)] * held.scores.shape[1], generations, seed)
     return Weighing(best, thresholds(best[None]).item(), curve)

@@ -128,3 +128,12 @@ def test_a_blend_mixes_rows_of_one_attack_and_weighs_little():
     assert (inputs[:4] == rows).all() and attacks.tolist() == [False] + [True] * 33
     assert set(map(tuple, inputs[4:].tolist())) == {(1, 2), (1, 4), (3, 2), (3, 4), (5, 6)}
     assert weights[:4].tolist() == [1] * 4 and weights[4:].sum() < 1
+
+
+def test_members_that_miss_most_attacks_still_beat_weights_of_nothing():
+    labels = np.repeat([0, 1, 2], [2000, 100, 100])
+    scores = np.random.default_rng(0).normal(size=(len(labels), 1)) + 1.5 * (labels[:, None] > 0)
+    scores[labels == 2] -= 3
+    weights, threshold, _ = weigh_for_unseen(HeldOut(scores, labels, labels < 0), 0.01, 40, 0)
+    assert np.mean(scores[labels == 1] @ weights > threshold) > 0.1
+    assert weights.max() > 1e-4  # or the clearance of the final threshold would hide every score
