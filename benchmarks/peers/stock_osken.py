@@ -13,7 +13,7 @@ def running(app: str, port: int, folder: Path) -> AbstractContextManager[Daemon]
 
 
 def main(app: str, port: str) -> None:
-    green_hub.install()  # it is faster so than on its own threads
+    green_hub.install()  # as Ryu ran, and as Floodward does
     from os_ken.base.app_manager import AppManager
     from os_ken.cfg import CONF
     from os_ken.lib import hub

@@ -93,7 +93,9 @@ def measure(options: Options) -> Iterator[Result]:
         processes.wait_for("the controllers", lambda: all(map(_is_ready, logs)), _JOIN_WITHIN_S)
         star = Star(centre_port, ports)
         star.serve_until(
-            "the centre's probes", lambda: logs[-1].read_text().count(" is behind ") >= subdomains
+            "the centre's probes",
+            lambda: logs[-1].read_text().count(" is behind ") >= subdomains,
+            _JOIN_WITHIN_S,
         )
 
         started = time.perf_counter()
