@@ -125,4 +125,5 @@ def weigh_for_unseen(held: HeldOut, false_alarms: float, generations: int, seed:
         return np.where(population.max(1) < _NO_WEIGHT, 1.0, np.average(missed, 0, worth))
 
     best, curve = _evolve(losses, [(0.0, 1.0)] * held.scores.shape[1], generations, seed)
+    best = best / best.max()  # only their ratios count here, but later margins are absolute
     return Weighing(best, thresholds(best[None]).item(), curve)

@@ -136,4 +136,4 @@ def test_members_that_miss_most_attacks_still_beat_weights_of_nothing():
     scores[labels == 2] -= 3
     weights, threshold, _ = weigh_for_unseen(HeldOut(scores, labels, labels < 0), 0.01, 40, 0)
     assert np.mean(scores[labels == 1] @ weights > threshold) > 0.1
-    assert weights.max() > 1e-4  # or the clearance of the final threshold would hide every score
+    assert weights.max() == 1  # or the clearance of the final threshold would hide every score
