@@ -38,7 +38,9 @@ class Arrivals:
         self._share = share
         self._parking = Parking()
         self._expected: dict[str, float] = {}  # by MAC: until when we ask the centre for it
+        self._arrived: dict[str, float] = {}  # by MAC, for a moment
         self._notices = Notices(log)
+        subdomain.resolver.repeats_for = self._repeats_for
 
     def is_expected(self, mac: str) -> bool:
         return mac in self._expected
@@ -79,6 +81,8 @@ class Arrivals:
                 self.judge(question)
 
     def expire(self) -> None:
+        oldest = time.monotonic() - REPEAT_AFTER_S[-1]
+        self._arrived = {mac: moment for mac, moment in self._arrived.items() if moment > oldest}
         for mac, deadline in list(self._expected.items()):
             if time.monotonic() > deadline:
                 del self._expected[mac]
@@ -91,9 +95,13 @@ class Arrivals:
                         *(host.name, mac, host.subdomain, host.subdomain),
                     )
 
-    @staticmethod
-    def _repeat(question: Question) -> None:
+    def _repeats_for(self, mac: str) -> tuple[float, ...]:
+        """Its own switch admits a device before the backbone does, so its next requests may be lost too."""
+        return REPEAT_AFTER_S if mac in self._arrived else ()
+
+    def _repeat(self, question: Question) -> None:
         """Switches cache routes, so the first answer may go to the old place. ARP would wait a second."""
+        self._arrived[question.source_mac] = time.monotonic()
         for delay in REPEAT_AFTER_S if question.is_discovery else ():
             hub.spawn_after(delay, question.resume, pipeline.ADMIT)
 

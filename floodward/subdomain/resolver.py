@@ -1,7 +1,9 @@
 """Packets whose target the switch does not know: find it, here or in another subdomain."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
+
+from os_ken.lib import hub
 
 from floodward.access.addresses import is_device_address
 from floodward.access.registry import Registry
@@ -29,6 +31,7 @@ class Peers(Protocol):
 class Resolver:
     def __init__(self, fabric: Fabric, registry: Registry, network: Network, monitor: bool) -> None:
         self.peers: Peers | None = None
+        self.repeats_for: Callable[[str], Iterable[float]] = lambda mac: ()
         self._fabric = fabric
         self._registry = registry
         self._network = network
@@ -53,6 +56,8 @@ class Resolver:
         mac = self.peers.mac_of(question.target)
         if mac in self._network.remote:
             question.resume(pipeline.FORWARD, mac)
+            for delay in self.repeats_for(question.source_mac):
+                hub.spawn_after(delay, question.resume, pipeline.FORWARD, mac)
         elif (mac or is_device_address(question.source)) and self._parking.park(question.target, question):
             self.peers.locate(question.source_mac, question.target, None)
 
